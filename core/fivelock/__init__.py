@@ -1,0 +1,1 @@
+"""Fivelock: differentially private answers about people, through five locks."""

@@ -1,0 +1,77 @@
+"""What a steward declares about a column. The declaration alone gives the column its type."""
+
+from datetime import date
+from typing import Annotated, Literal, Self, TypeAlias
+
+from pydantic import BeforeValidator, model_validator
+
+from fivelock.spec.keys import Key, first_clash, label, normalise
+from fivelock.spec.model import Declaration, finite, listed
+
+MAX_GROUPS = 1_000_000
+"""The most keys that a column may declare, and the most values that one query may return."""
+
+Kind: TypeAlias = Literal["number", "category", "date"]
+
+
+def _bounds(value: object) -> object:
+    if value is None or (isinstance(value, str) and value == "auto"):
+        return value
+    pair = [finite(number) for number in listed(value, '[low, high] or "auto"')]
+    if len(pair) != 2:
+        raise ValueError('must be two numbers, [low, high], or "auto"')
+    low, high = pair
+    if low >= high:
+        raise ValueError(f"the lower bound {low:g} must be below the upper bound {high:g}")
+    if max(-low, high) > 1e100 or high - low < 1e-100:
+        raise ValueError("must lie within ±1e100 and be at least 1e-100 apart; rescale the column")
+    return low, high
+
+
+def as_key(value: object) -> Key:
+    if isinstance(value, str):
+        if not normalise(value):
+            raise ValueError("a blank key would match no cell; remove it")
+        return value
+    if isinstance(value, date):
+        return value.isoformat()
+    if not isinstance(value, int | float):
+        raise ValueError(f"must be text, a number, true or false, not {value!r}")
+    finite(float(value) if isinstance(value, bool) else value)
+    return value
+
+
+def _keys(value: object) -> object:
+    if value is None or (isinstance(value, str) and value == "private"):
+        return value
+    keys = tuple(as_key(key) for key in listed(value, 'a list of labels or "private"'))
+    if not 1 <= len(keys) <= MAX_GROUPS:
+        raise ValueError(f'must list from 1 to {MAX_GROUPS:,} labels, or be "private"')
+    if clash := first_clash(keys):
+        raise ValueError(f'"{label(clash[0])}" and "{label(clash[1])}" would match the same cells; keep one')
+    return keys
+
+
+class Column(Declaration):
+    """`[columns.NAME]`: exactly one of `bounds`, `keys` and `dates`."""
+
+    bounds: Annotated[tuple[float, float] | Literal["auto"] | None, BeforeValidator(_bounds)] = None
+    keys: Annotated[tuple[Key, ...] | Literal["private"] | None, BeforeValidator(_keys)] = None
+    dates: tuple[date, date] | None = None
+    origin: Literal["declared", "data"] = "declared"
+    """`data` where the steward took the bounds or keys from the rows, which the report discloses."""
+
+    @model_validator(mode="after")
+    def _one_kind(self) -> Self:
+        if sum(field is not None for field in (self.bounds, self.keys, self.dates)) != 1:
+            raise ValueError(
+                'give exactly one of bounds ([low, high] or "auto"), keys (a list or "private") '
+                "and dates ([first, last])"
+            )
+        if self.dates and self.dates[0] > self.dates[1]:
+            raise ValueError(f"dates: the first, {self.dates[0]}, is after the last, {self.dates[1]}")
+        return self
+
+    @property
+    def kind(self) -> Kind:
+        return "number" if self.bounds else "category" if self.keys else "date"

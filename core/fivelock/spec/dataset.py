@@ -1,0 +1,112 @@
+"""What a steward declares about a dataset: who is protected, the budget, the policy and the columns."""
+
+from pathlib import Path
+from typing import Annotated, Literal, Self, TypeAlias
+
+from pydantic import Field, field_validator, model_validator
+
+from fivelock.spec.columns import Column
+from fivelock.spec.model import Amount, Declaration, Delta, Positive, Share, Whole
+from fivelock.spec.query import Query
+from fivelock.spec.reading import ReadSettings
+
+Accounting: TypeAlias = Literal["basic", "zcdp", "renyi"]
+
+
+class About(Declaration):
+    """`[dataset]`."""
+
+    name: str
+    source: Annotated[object, Field(exclude=True, repr=False)] = None
+    """A path, a SQLAlchemy URL or a pandas DataFrame. It may hold rows or a password, so it is never stored."""
+    unit: str | None = None
+    one_row_per_unit: bool = False
+    unit_name: Annotated[str, Field(min_length=1, max_length=60)] = "person"
+    size_hint: Whole | None = None
+    description: str = ""
+    read: ReadSettings = ReadSettings()
+
+    @field_validator("name")
+    @classmethod
+    def _usable_name(cls, name: str) -> str:
+        if not 1 <= len(name.strip()) <= 100 or not name.isprintable():
+            raise ValueError("must be from 1 to 100 printable characters")
+        return name.strip()
+
+    @field_validator("source")
+    @classmethod
+    def _known_source(cls, source: object) -> object:
+        if isinstance(source, str) and "://" not in source:
+            return Path(source)
+        if source is None or isinstance(source, str | Path) or hasattr(source, "columns"):
+            return source
+        raise ValueError("must be a file's path, a database URL or a pandas DataFrame")
+
+    @model_validator(mode="after")
+    def _one_unit(self) -> Self:
+        if (self.unit is not None) == self.one_row_per_unit:
+            raise ValueError('say who is protected with either unit = "the id column" or one_row_per_unit = true')
+        return self
+
+    @property
+    def units_name(self) -> str:
+        """The plural of `unit_name`."""
+        name = self.unit_name
+        if irregular := {"person": "people", "child": "children", "staff": "staff"}.get(name):
+            return irregular
+        if name.endswith("y") and name[-2:-1] not in "aeiou":
+            return name[:-1] + "ies"
+        return name + ("es" if name.endswith(("s", "x", "ch", "sh")) else "s")
+
+
+class Budget(Declaration):
+    """`[budget]`: the guarantee for everything that is ever released from the dataset."""
+
+    epsilon: Amount
+    delta: Delta = 0
+    accounting: Accounting = "basic"
+    threshold_delta: Delta | None = None
+    order: Annotated[Positive, Field(gt=1, le=1e6)] | None = None
+
+    @model_validator(mode="after")
+    def _fits_the_rule(self) -> Self:
+        if self.accounting == "basic" and self.threshold_delta is not None:
+            raise ValueError('threshold_delta belongs to accounting = "zcdp" or "renyi"; remove it')
+        if self.accounting != "renyi" and self.order is not None:
+            raise ValueError('order belongs to accounting = "renyi"; remove it')
+        if self.accounting != "basic" and self.delta == 0:
+            raise ValueError(f'delta must be above 0 with accounting = "{self.accounting}"; 1e-6 is usual')
+        if self.threshold_delta is not None and self.threshold_delta >= self.delta:
+            raise ValueError("threshold_delta is a part of delta, so it must be below delta")
+        return self
+
+
+class Policy(Declaration):
+    """`[policy]`: the organisation's own thresholds."""
+
+    amber_epsilon: Positive = 3
+    """A budget above this is amber."""
+    red_epsilon: Positive = 10
+    """A budget from this up is refused."""
+    min_units: Whole = 200
+    """A dataset with fewer units is amber."""
+    amber_share: Share = 0.5
+    """A query that takes more than this share of the whole budget is amber."""
+    reliable_error: Positive = 0.25
+    """A number is reliable when half its interval is at most this share of it."""
+    amber_gap: Positive = 5
+    """Amber when the worst-served group's relative error is this many times the best's."""
+    amber_clipped: Share = 0.05
+    """Amber when the bounds clip more than this share of a group's values, or of its mean."""
+    refuse_unreliable: bool = False
+    """Lock 5 is red, not amber, when the answer is expected to be unreliable."""
+
+
+class Spec(Declaration):
+    """A whole spec file."""
+
+    dataset: About
+    budget: Budget
+    policy: Policy = Policy()
+    columns: dict[str, Column] = Field(default_factory=dict)
+    queries: tuple[Query, ...] = Field(default=(), alias="query")

@@ -1,0 +1,48 @@
+"""Spec files, read and written as TOML."""
+
+import tomllib
+from pathlib import Path
+
+import tomli_w
+
+from fivelock.spec.dataset import Spec
+from fivelock.spec.errors import BadInput
+
+
+def read_text(path: Path) -> str:
+    """A text file that a person wrote, with or without the byte order mark that Windows editors add."""
+    try:
+        raw = path.read_bytes()
+        text = raw.decode("utf-16" if raw[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
+    except OSError as error:
+        raise BadInput(f"{path}: cannot be read ({error.strerror}). Check the path.") from None
+    except UnicodeError:
+        raise BadInput(f"{path}: is not UTF-8 text. Save it as UTF-8.") from None
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def load_spec(path: str | Path, *, source: object = None) -> Spec:
+    """Read a spec file. `source`, such as a DataFrame, stands in for the one that the file names."""
+    path = Path(path)
+    try:
+        fields = tomllib.loads(text := read_text(path))
+    except tomllib.TOMLDecodeError as error:
+        hint = " In a path, write / for \\." if "\\" in text else ""
+        raise BadInput(f"{path}: is not a valid TOML spec: {error}. Correct that line.{hint}") from None
+    try:
+        spec = Spec.parse(fields)
+    except BadInput as error:
+        raise BadInput("\n".join(f"{path}: {line}" for line in str(error).splitlines())) from None
+    if source is None and isinstance(spec.dataset.source, Path):
+        source = (path.parent / spec.dataset.source.expanduser()).absolute()
+    return spec if source is None else spec.replace(dataset=spec.dataset.replace(source=source))
+
+
+def dump_spec(spec: Spec, source: str) -> str:
+    """The text of a spec file that names `source` as its data."""
+    fields = spec.model_dump(mode="json", by_alias=True, exclude_defaults=True)
+    fields["dataset"] = {"name": spec.dataset.name, "source": source, **fields["dataset"]}
+    for query in fields.get("query", []):
+        if "by" in query:
+            query["by"] = [by["column"] if len(by) == 1 else by for by in query["by"]]
+    return tomli_w.dumps(fields)

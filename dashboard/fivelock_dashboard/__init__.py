@@ -1,0 +1,1 @@
+"""The Streamlit dashboard. Internal: run it with `fivelock-dashboard`."""

@@ -1,0 +1,1 @@
+"""The demo table and reference tables. Internal."""

@@ -1,0 +1,1 @@
+"""The report's Jinja templates and styles. Internal."""
