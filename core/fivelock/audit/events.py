@@ -1,0 +1,238 @@
+"""The search for an event that is far likelier on one input than on its neighbour.
+
+Nothing here has to be sound. An event found in one sample is only a suspect, which is then tried on fresh draws.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fivelock.audit.binomial import Floats, Numbers, loss_bound, rough_limits
+
+Mask: TypeAlias = NDArray[np.bool_]
+EventKind: TypeAlias = Literal["range", "points", "remainder", "low_bits", "failure"]
+
+_Z = 4.5
+"""About the deviations that each side gives up in the final bound, so that the search prefers provable events."""
+_MODULI = (1, 2, 3, 10, 64)
+_REMAINDER_CELLS = 120
+_DIGIT_DRAWS = 100_000
+"""A leak in the digits is common or absent, so more draws would only slow its search."""
+_LOW_BIT_DEPTH = 20
+"""A bit is low if it lies at least this far below a number's leading bit."""
+_NO_BIT = 2000
+
+
+@dataclass(frozen=True)
+class Event:
+    kind: EventKind
+    words: str
+    """Completes "the output …"."""
+    contains: Callable[[Numbers], Mask]
+
+
+@dataclass(frozen=True)
+class Suspect:
+    event: Event
+    favours_first: bool
+
+
+@dataclass(frozen=True)
+class Trial:
+    """A suspect, counted on draws that played no part in choosing it. `hits` is for the input that it favours."""
+
+    suspect: Suspect
+    hits: int
+    draws: int
+    other_hits: int
+    other_draws: int
+
+    def bound(self, delta: float, false_alarm: float) -> float:
+        return loss_bound(self.hits, self.draws, self.other_hits, self.other_draws, delta, false_alarm)
+
+
+def try_suspect(suspect: Suspect, first: Numbers, second: Numbers) -> Trial:
+    favoured, other = (first, second) if suspect.favours_first else (second, first)
+    hits, other_hits = (int(np.count_nonzero(suspect.event.contains(side))) for side in (favoured, other))
+    return Trial(suspect, hits, len(favoured), other_hits, len(other))
+
+
+def find_suspects(first: Numbers, second: Numbers, delta: float) -> tuple[Suspect, ...]:
+    """The most telling event of each kind, in each direction. NaN stands for any failure to give a number."""
+    one, two = _Sample.of(first), _Sample.of(second)
+    return tuple(
+        Suspect(event, favours_first)
+        for favours_first, favoured, other in ((True, one, two), (False, two, one))
+        for search in (_ranges, _points, _remainders, _low_bits, _failures)
+        for event in search(favoured, other, delta)
+    )
+
+
+@dataclass(frozen=True)
+class _Sample:
+    draws: int
+    ordered: Numbers
+    """Without the failures."""
+    remainders: tuple[Numbers, ...]
+    """For each modulus, the count in each cell."""
+    leading: Numbers
+    finest: Numbers
+    """The places of the first and last set bit, for the draws whose digits are searched."""
+
+    @staticmethod
+    def of(outputs: Numbers) -> "_Sample":
+        some = outputs[:_DIGIT_DRAWS]
+        remainders = tuple(np.bincount(_cell(some, modulus), minlength=_REMAINDER_CELLS + 1) for modulus in _MODULI)
+        return _Sample(len(outputs), np.sort(outputs[~np.isnan(outputs)]), remainders, *bit_places(some))
+
+
+def bit_places(outputs: Numbers) -> tuple[Numbers, Numbers]:
+    """For each x, the least e with |x| < 2^e and the greatest k for which x is a multiple of 2^k."""
+    values = np.where(np.isfinite(outputs), outputs, 0).astype(np.float64)
+    fraction, leading = np.frexp(np.abs(values))
+    digits = np.ldexp(fraction, 53).astype(np.int64)
+    finest = np.frexp((digits & -digits).astype(np.float64))[1] + leading - 54
+    return np.where(digits > 0, leading, _NO_BIT), np.where(digits > 0, finest, _NO_BIT)
+
+
+def _promise(hits: Numbers, draws: int, other_hits: Numbers, other_draws: int, delta: float, z: float = _Z) -> Floats:
+    """Roughly the ratio that each event would prove."""
+    return (rough_limits(hits, draws, z)[0] - delta) / rough_limits(other_hits, other_draws, z)[1]
+
+
+def _show(value: float) -> str:
+    return str(value) if isinstance(value, int) else f"{value:.8g}"
+
+
+def _edges(*samples: Numbers) -> Numbers:
+    """Order statistics, evenly spread in the middle and ever denser toward the extremes."""
+    chosen = []
+    for ordered in samples:
+        if size := len(ordered):
+            tail = np.geomspace(1, size, 24).astype(np.int64) - 1
+            middle = np.linspace(0, size - 1, 24).astype(np.int64)
+            chosen.append(ordered[np.concatenate([tail, middle, size - 1 - tail])])
+    return np.unique(np.concatenate(chosen))
+
+
+def _ranges(favoured: _Sample, other: _Sample, delta: float) -> Iterator[Event]:
+    """Tails, intervals and what lies outside an interval."""
+    if not len(favoured.ordered):
+        return
+    edges = _edges(favoured.ordered, other.ordered)
+    starts, ends = np.triu_indices(len(edges))
+
+    def counts(ordered: Numbers) -> Numbers:
+        below, up_to = np.searchsorted(ordered, edges, "left"), np.searchsorted(ordered, edges, "right")
+        inside = up_to[ends] - below[starts]
+        size = len(ordered)
+        return np.concatenate([size - below, size - up_to, up_to, below, inside, size - inside])
+
+    promise = _promise(counts(favoured.ordered), favoured.draws, counts(other.ordered), other.draws, delta)
+    # Tails are tried on their own: among so many intervals, one often looks better than the best tail by chance.
+    tails = 4 * len(edges)
+    form, place = divmod(int(np.argmax(promise[:tails])), len(edges))
+    words, compare = (
+        ("at least", np.greater_equal),
+        ("above", np.greater),
+        ("at most", np.less_equal),
+        ("below", np.less),
+    )[form]
+    edge = edges[place]
+    yield Event("range", f"is {words} {_show(edge.item())}", lambda x: compare(x, edge))
+
+    outside, place = divmod(int(np.argmax(promise[tails:])), len(starts))
+    low, high = edges[starts[place]], edges[ends[place]]
+    span = f"{_show(low.item())} to {_show(high.item())}"
+    if outside:
+        yield Event("range", f"lies outside {span}", lambda x: (x < low) | (x > high))
+    elif low == high:
+        yield Event("points", f"is exactly {_show(low.item())}", lambda x: x == low)
+    else:
+        yield Event("range", f"lies within {span}", lambda x: (x >= low) & (x <= high))
+
+
+def _best_cells(
+    hits: Numbers, draws: int, other_hits: Numbers, other_draws: int, delta: float
+) -> tuple[Numbers, float]:
+    """The most telling union of disjoint cells. By Neyman and Pearson, it takes them in order of likelihood ratio."""
+    order = np.argsort(-_promise(hits, draws, other_hits, other_draws, 0.0, z=2.0), kind="stable")
+    promise = _promise(np.cumsum(hits[order]), draws, np.cumsum(other_hits[order]), other_draws, delta)
+    last = int(np.argmax(promise))
+    return order[: last + 1], float(promise[last])
+
+
+def _points(favoured: _Sample, other: _Sample, delta: float) -> Iterator[Event]:
+    """Sets of values that come up again and again."""
+    ordered = favoured.ordered
+    values = np.unique(ordered[1:][ordered[1:] == ordered[:-1]])
+    if not len(values):
+        return
+    hits, other_hits = (
+        np.searchsorted(side, values, "right") - np.searchsorted(side, values, "left")
+        for side in (ordered, other.ordered)
+    )
+    # A rare exact answer among many chance repeats would be lost in the union, so the best value stands alone too.
+    single = values[np.argmax(_promise(hits, favoured.draws, other_hits, other.draws, 0.0, z=2.0))]
+    yield Event("points", f"is exactly {_show(single.item())}", lambda x: x == single)
+    chosen = values[_best_cells(hits, favoured.draws, other_hits, other.draws, delta)[0]]
+    if len(chosen) > 1:
+        examples = ", ".join(_show(value) for value in chosen[:3].tolist())
+        yield Event("points", f"is one of {len(chosen)} values such as {examples}", lambda x: np.isin(x, chosen))
+
+
+def _cell(outputs: Numbers, modulus: int) -> Numbers:
+    """Where each output falls between two multiples of the modulus. What is not finite gets a cell of its own."""
+    finite = np.isfinite(outputs)
+    remainder = np.where(finite, outputs, 0) % modulus
+    cell = np.rint(remainder * (_REMAINDER_CELLS / modulus)).astype(np.int64) % _REMAINDER_CELLS
+    return np.where(finite, cell, _REMAINDER_CELLS)
+
+
+def _remainders(favoured: _Sample, other: _Sample, delta: float) -> Iterator[Event]:
+    """Noise on a grid leaves the input's remainder as it was."""
+    best = [
+        _best_cells(hits, len(favoured.finest), other_hits, len(other.finest), delta)
+        for hits, other_hits in zip(favoured.remainders, other.remainders, strict=True)
+    ]
+    modulus, (cells, _) = max(zip(_MODULI, best, strict=True), key=lambda found: found[1][1])
+    words = f"leaves a telling remainder on division by {modulus}"
+    yield Event("remainder", words, lambda x: np.isin(_cell(x, modulus), cells))
+
+
+def _low_bits(favoured: _Sample, other: _Sample, delta: float) -> Iterator[Event]:
+    """Small outputs with very fine digits, which a sum that cancels cannot have (Mironov 2012)."""
+    fine = favoured.finest <= favoured.leading - _LOW_BIT_DEPTH
+    if not fine.any():
+        return
+    sizes, places = np.unique(favoured.leading[fine]), np.unique(favoured.finest[fine])
+
+    def counts(sample: _Sample) -> tuple[Numbers, Numbers]:
+        table = np.zeros((len(sizes) + 1, len(places) + 1), dtype=np.int64)
+        np.add.at(table, (np.searchsorted(sizes, sample.leading), np.searchsorted(places, sample.finest)), 1)
+        running = table.cumsum(axis=0).cumsum(axis=1)
+        return running[:-1, :-1], running[:-1, -1:]
+
+    (hits, small), (other_hits, other_small) = counts(favoured), counts(other)
+    # The digits must matter among outputs of that size, or too little noise would be blamed on floating point.
+    telling = rough_limits(hits, small, 2.0)[0] > 1.5 * rough_limits(other_hits, other_small, 2.0)[1]
+    telling &= places <= sizes[:, None] - _LOW_BIT_DEPTH
+    if not telling.any():
+        return
+    promise = np.where(telling, _promise(hits, len(favoured.finest), other_hits, len(other.finest), delta), -np.inf)
+    row, column = divmod(int(np.argmax(promise)), len(places))
+    size, place = int(sizes[row]), int(places[column])
+
+    def contains(outputs: Numbers) -> Mask:
+        leading, finest = bit_places(outputs)
+        return (leading <= size) & (finest <= place)
+
+    yield Event("low_bits", f"is below 2^{size} in size and no multiple of 2^{place + 1}", contains)
+
+
+def _failures(favoured: _Sample, other: _Sample, delta: float) -> Iterator[Event]:
+    if len(favoured.ordered) < favoured.draws:
+        yield Event("failure", "is an error or not a number", np.isnan)
