@@ -1,0 +1,1 @@
+"""One script for each schema version. A released script never changes."""
