@@ -1,1 +1,5 @@
 """The demo table and reference tables. Internal."""
+
+from pathlib import Path
+
+DEMO_SPEC: Path = Path(__file__).with_name("demo.toml")
