@@ -1,0 +1,35 @@
+# Choose the Python that makes .venv with, for example, `make run PYTHON=python3.12`.
+BIN := .venv/bin
+TEST_EXTRAS := dev,pydp,diffprivlib
+BENCHMARKS := $(sort $(filter-out tests/benchmarks/_%,$(wildcard tests/benchmarks/*.py)))
+
+# macOS does not look in Homebrew's folder for Pango, and drops this variable if a shell inherits it.
+ifeq ($(shell uname -s),Darwin)
+WITH_PANGO := DYLD_FALLBACK_LIBRARY_PATH=/opt/homebrew/lib:/usr/local/lib:/usr/lib
+endif
+
+.PHONY: run test bench constraints
+
+run:
+	@sh scripts/install.sh
+	@sh scripts/system.sh pango || echo "Going on without Pango: reports will be HTML, not PDF." >&2
+	$(WITH_PANGO) $(BIN)/fivelock-dashboard $(ARGS)
+
+test:
+	@sh scripts/install.sh $(TEST_EXTRAS)
+	@sh scripts/system.sh pango
+	@sh scripts/system.sh chromium >/dev/null
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	FIVELOCK_CHROMIUM="$$(sh scripts/system.sh chromium)" $(WITH_PANGO) $(BIN)/pytest -n 2 --dist loadfile $(ARGS)
+
+bench:
+	@sh scripts/install.sh $(TEST_EXTRAS)
+	@sh scripts/system.sh pango
+	@set -e; for script in $(BENCHMARKS); do echo "== $$script"; PYTHONPATH=. $(WITH_PANGO) $(BIN)/python $$script; done
+
+# Installs nothing, since the old pins would undo the very upgrade that is being recorded.
+constraints:
+	$(BIN)/python scripts/constraints.py $(TEST_EXTRAS)

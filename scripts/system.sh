@@ -1,0 +1,81 @@
+#!/bin/sh
+# Usage, from the top of the checkout: system.sh pango|chromium
+# Installs what pip cannot, where that needs no password. Otherwise it prints the line to type, and fails.
+# For chromium, standard output is the browser's path.
+set -eu
+
+has() {
+    command -v "$1" >/dev/null 2>&1
+}
+
+find_pango() {
+    # Importing WeasyPrint would say the same, but adds seconds to every start.
+    .venv/bin/python - 2>/dev/null <<'PYTHON' || return 1
+import ctypes, sys
+
+if sys.platform == "darwin":
+    from pathlib import Path
+
+    sys.exit(not any(Path(top, "lib/libpangoft2-1.0.dylib").exists() for top in ("/opt/homebrew", "/usr/local")))
+ctypes.CDLL("libpangoft2-1.0.so.0")  # It loads Pango, HarfBuzz and Fontconfig in turn.
+PYTHON
+    # With no font, a PDF comes out blank. macOS always has some.
+    [ "$(uname -s)" = Darwin ] || [ -n "$(fc-list 2>/dev/null)" ]
+}
+
+find_chromium() {
+    if [ -n "${FIVELOCK_CHROMIUM:-}" ]; then
+        command -v "$FIVELOCK_CHROMIUM" && return
+        echo "FIVELOCK_CHROMIUM names $FIVELOCK_CHROMIUM, which is not a program. Correct it or unset it." >&2
+        exit 1
+    fi
+    for browser in chromium chromium-browser google-chrome \
+        "/Applications/Chromium.app/Contents/MacOS/Chromium" \
+        "/Applications/Google Chrome.app/Contents/MacOS/Google Chrome"; do
+        command -v "$browser" && return
+    done
+    return 1
+}
+
+case ${1:-} in
+pango)
+    name="Pango with a font, for PDF reports,"
+    # The last is optional. As a pattern, it is no error on an older system that lacks it.
+    apt="libpango-1.0-0 libpangoft2-1.0-0 fontconfig fonts-dejavu-core '?exact-name(libharfbuzz-subset0)'"
+    dnf="pango fontconfig dejavu-sans-fonts"
+    brew="pango"
+    ;;
+chromium)
+    name="Chromium, for the browser tests,"
+    apt="chromium"
+    dnf="chromium"
+    brew="--cask chromium"
+    ;;
+*)
+    echo "Usage: system.sh pango|chromium" >&2
+    exit 2
+    ;;
+esac
+
+"find_$1" && exit 0
+
+sudo="sudo "
+[ "$(id -u)" != 0 ] || sudo=""
+if has apt-get; then
+    line="${sudo}apt-get update && ${sudo}apt-get install -y $apt"
+elif has dnf; then
+    line="${sudo}dnf install -y $dnf"
+elif has brew; then
+    sudo=""
+    line="brew install $brew"
+else
+    echo "$name is missing. Install the package \"$1\" with your system's package manager." >&2
+    exit 1
+fi
+
+if [ -z "$sudo" ] || sudo -n true 2>/dev/null; then
+    echo "$name is missing. Running: $line" >&2
+    DEBIAN_FRONTEND=noninteractive sh -c "$line" </dev/null >&2 && "find_$1" && exit 0
+fi
+printf '%s is missing. To install it, type:\n  %s\n' "$name" "$line" >&2
+exit 1
