@@ -1,0 +1,141 @@
+"""`cells.parquet`: every cell as trimmed text, null where blank, in columns named c0, c1 and so on."""
+
+import hashlib
+import unicodedata
+from collections.abc import Callable, Iterator, Sequence
+from functools import reduce
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from fivelock.spec.errors import BadInput
+from fivelock.tables import limits
+from fivelock.tables.arrays import amend, only
+from fivelock.tables.words import counted, quoted
+
+PADDING = "".join(filter(str.isspace, map(chr, range(0x3001)))) + "\ufeff\u200b\u200e\u200f\u2060\x00\x1a"
+
+_GROUP_BYTES = 48 * 2**20
+_GROUP_ROWS = 2**17
+
+
+def _tidy(texts: pa.Array) -> pa.Array:
+    texts = pc.utf8_trim(texts, PADDING)
+    # Exports write ="007" to stop a spreadsheet from dropping the zeros.
+    guarded = pc.starts_with(texts, '="').fill_null(False)
+    texts = amend(texts, guarded, texts, lambda some: pc.replace_substring_regex(some, r'^="\s*([^"]*?)\s*"$', r"\1"))
+    return only(texts, pc.not_equal(texts, ""))
+
+
+def tidy_name(heading: str) -> str:
+    return unicodedata.normalize("NFC", " ".join(heading.strip(PADDING).split()))
+
+
+class CellWriter:
+    """Takes a source's columns of text, batch by batch, and its remarks."""
+
+    def __init__(self, path: Path, progress: Callable[[float], None]) -> None:
+        self.path = path
+        self.progress = progress
+        self.notes: list[str] = []
+        self.typed: set[str] = set()
+        """The columns in which the source held fractions as numbers, so that their decimal mark is a point."""
+        self.rows = 0
+        self.blank_rows = 0
+        self._headings: list[str] = []
+        self._used: set[int] = set()
+        self._waiting: list[pa.RecordBatch] = []
+        self._waiting_bytes = 0
+        self._file: pq.ParquetWriter | None = None
+
+    def start(self, headings: Sequence[str]) -> None:
+        if len(headings) > limits.COLUMNS:
+            raise BadInput(f"has more than {limits.COLUMNS:,} columns. Keep only those that will be queried.")
+        if not headings:
+            raise BadInput("has no columns. Choose a table with a header and at least one row.")
+        self._headings = [tidy_name(heading) for heading in headings]
+        self._schema = pa.schema([(f"c{index}", pa.string()) for index in range(len(headings))])
+        self._file = pq.ParquetWriter(self.path, self._schema, write_statistics=False)
+
+    def mark_typed(self, index: int) -> None:
+        self.typed.add(f"c{index}")
+
+    def add(self, columns: Sequence[pa.Array]) -> None:
+        columns = [_tidy(texts) for texts in columns]
+        for index, texts in enumerate(columns):
+            if texts.null_count < len(texts):
+                self._used.add(index)
+            if (
+                texts.nbytes > limits.CELL_CHARACTERS
+                and pc.any(pc.greater(pc.utf8_length(texts), limits.CELL_CHARACTERS)).as_py()
+            ):
+                raise BadInput(
+                    f"column {index + 1} has a cell of more than {limits.CELL_CHARACTERS:,} characters. "
+                    "Remove that column."
+                )
+        filled = reduce(pc.or_, (texts.is_valid() for texts in columns))
+        self.blank_rows += filled.false_count
+        self.rows += filled.true_count
+        if self.rows > limits.ROWS:
+            raise BadInput(f"has more than {limits.ROWS:,} rows. Split it by people into several datasets.")
+        batch = pa.record_batch(columns, schema=self._schema)
+        self._waiting.append(batch.filter(filled) if filled.false_count else batch)
+        self._waiting_bytes += batch.nbytes
+        if self._waiting_bytes >= _GROUP_BYTES or sum(map(len, self._waiting)) >= _GROUP_ROWS:
+            self._flush()
+
+    def _flush(self) -> None:
+        if self._file and sum(map(len, self._waiting)):
+            self._file.write_table(pa.Table.from_batches(self._waiting))
+        self._waiting, self._waiting_bytes = [], 0
+
+    def close(self) -> None:
+        if self._file:
+            self._file.close()
+
+    def finish(self) -> dict[str, str]:
+        """The name of each column worth keeping, by its column in the file."""
+        self._flush()
+        self.close()
+        if not self.rows:
+            raise BadInput("has no rows of data. If its only row is data, set header = false.")
+        if self.blank_rows:
+            self.notes.append(f"Left out {counted(self.blank_rows, 'blank row')}.")
+        kept = {index: heading for index, heading in enumerate(self._headings) if heading or index in self._used}
+        if blank := len(self._headings) - len(kept):
+            self.notes.append(f"Left out {counted(blank, 'blank column')}.")
+        return {f"c{index}": name for index, name in zip(kept, self._names(list(kept.values())), strict=True)}
+
+    def _names(self, headings: Sequence[str]) -> list[str]:
+        written = set(headings)
+        names: dict[str, None] = {}
+        copies: dict[str, int] = {}
+        for position, heading in enumerate(headings, 1):
+            name = stem = heading or f"column_{position}"
+            while name in names or (name != heading and name in written):
+                copies[stem] = copies.get(stem, 1) + 1
+                name = f"{stem}_{copies[stem]}"
+            names[name] = None
+        made = [name for name, heading in zip(names, headings, strict=True) if name != heading]
+        if made and any(headings):
+            self.notes.append(f"Columns with a blank or repeated header are named {quoted(made)}.")
+        return list(names)
+
+
+def batches(
+    path: Path, columns: Sequence[str], progress: Callable[[float], None] | None = None
+) -> Iterator[dict[str, pa.Array]]:
+    """Some columns of a cells file, in batches of bounded size."""
+    with pq.ParquetFile(path) as file:
+        for group in range(file.num_row_groups):
+            table = file.read_row_group(group, columns=list(dict.fromkeys(columns)), use_threads=False)
+            yield {name: table[name].combine_chunks() for name in columns}
+            if progress:
+                progress((group + 1) / file.num_row_groups)
+
+
+def checksum(path: Path, description: str) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, lambda: hashlib.sha256(description.encode())).hexdigest()

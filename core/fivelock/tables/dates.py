@@ -1,0 +1,108 @@
+"""The spellings of a date. A time of day is dropped, so a moment belongs to the day on which it was written."""
+
+import re
+from datetime import date
+from functools import lru_cache
+from typing import Literal, TypeAlias
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from fivelock.tables.arrays import amend, each, matches
+
+Order: TypeAlias = Literal["dmy", "mdy", "ymd"]
+
+LAST_SHORT_YEAR = 2049
+"""A year of two digits is the latest such year up to this one."""
+
+_MONTH_NAMES = (
+    "january januar jänner janvier enero janeiro gennaio januari",
+    "february februar février febrero fevereiro febbraio februari",
+    "march märz mrz mars marzo março maart mrt",
+    "april avril abril aprile",
+    "may mai mayo maio maggio mei",
+    "june juni juin junio junho giugno",
+    "july juli juillet julio julho luglio",
+    "august août agosto augustus",
+    "september septembre septiembre setembro settembre",
+    "october oktober octobre octubre outubro ottobre",
+    "november novembre noviembre novembro",
+    "december dezember décembre diciembre dezembro dicembre",
+)
+_MONTHS = {
+    name[:length]: month
+    for month, names in enumerate(_MONTH_NAMES, 1)
+    for name in names.split()
+    for length in (3, 4, 5, None)
+    if name[:length] != "jui"
+}
+
+_TIME = (
+    r"(?i)(?:T|,? +(?:at +)?|:)\d{1,2}:\d\d(?::\d\d(?:[.,]\d+)?)? *(?:[ap]\.?m\.?)? *(?:[a-z]{1,4})? *(?:[-+][\d:]+)?$"
+)
+_WEEKDAY = r"(?i)^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? +"
+_GAP = r"(?:[-/.,]? *| de )"
+_NAME = r"\pL{3,10}\.?"
+_DAY = r"\d{1,2}(?:st|nd|rd|th|er)?"
+_YEAR = r"(?:\d\d|\d{4})"
+YEAR_LAST = rf"\d{{1,2}}[-/.] ?\d{{1,2}}[-/.] ?{_YEAR}\.?"
+_WHOLE = "|".join(
+    (
+        YEAR_LAST,
+        r"\d{4}[-/.年년] ?\d{1,2}[-/.月월] ?\d{1,2}[.日일]?",
+        rf"{_DAY}{_GAP}{_NAME}{_GAP}{_YEAR}",
+        rf"{_NAME}{_GAP}{_DAY}[-/., ]+{_YEAR}",
+        rf"\d{{4}}{_GAP}{_NAME}{_GAP}\d{{1,2}}",
+    )
+)
+_TERSE = rf"[12]\d{{3}}[01]\d[0-3]\d|\d{{4}}[-/年]\d{{1,2}}月?|\d{{1,2}}/\d{{4}}|{_NAME}[- ]\d{{4}}"
+
+
+def _fields(text: str, order: Order) -> tuple[str, int, str] | None:
+    parts = re.findall(r"[0-9]+", text)
+    if words := re.findall(r"[^\W\d]{3,}", text.lower()):
+        if (month := _MONTHS.get(words[0])) is None:
+            return None
+        if len(parts) == 1:
+            return parts[0], month, "1"
+        return (parts[0], month, parts[1]) if len(parts[0]) == 4 else (parts[1], month, parts[0])
+    if len(parts) == 1:
+        return text[:4], int(text[4:6]), text[6:]
+    if len(parts) == 2:
+        return max(parts, key=len), int(min(parts, key=len)), "1"
+    first, second, third = parts
+    if len(first) == 4 or (order == "ymd" and len(third) < 4):
+        return first, int(second), third
+    if order == "ymd":
+        return None
+    return (third, int(second), first) if order == "dmy" else (third, int(first), second)
+
+
+@lru_cache(maxsize=2**17)
+def _date(text: str, order: Order) -> date | None:
+    if (fields := _fields(text, order)) is None:
+        return None
+    year, month, day = fields
+    full_year = int(year) if len(year) == 4 else LAST_SHORT_YEAR - (LAST_SHORT_YEAR - int(year)) % 100
+    try:
+        return date(full_year, month, int(day))
+    except ValueError:
+        return None
+
+
+def _without_time(texts: pa.Array) -> pa.Array:
+    return pc.replace_substring_regex(pc.replace_substring_regex(texts, _TIME, ""), _WEEKDAY, "")
+
+
+def day_texts(texts: pa.Array, *, terse: bool = False) -> pa.Array:
+    """The part of each text that names a day, or null.
+
+    `terse` admits 20260131, and a month for its first day. Only a declaration can say that those are dates.
+    """
+    texts = amend(texts, matches(texts, r".{6,40}\d:\d\d.*|[A-Za-z]{3,9}\.?,? .*\d{4}"), texts, _without_time)
+    return pc.if_else(matches(texts, f"{_WHOLE}|{_TERSE}" if terse else _WHOLE), texts, None)
+
+
+def dates(days: pa.Array, order: Order) -> pa.Array:
+    """The result of `day_texts` as dates, or null where there is no such day."""
+    return each(days, lambda text: _date(text, order), pa.date32())

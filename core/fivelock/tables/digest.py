@@ -1,0 +1,62 @@
+"""A hash of what a table says, whatever its order, column names and format.
+
+It is stored and compared across releases, so it uses only hashes that are fixed for good. It recognises an honest
+copy; it does not resist a steward who edits a cell.
+"""
+
+import hashlib
+from collections.abc import Sequence
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from fivelock.tables.arrays import flags
+from fivelock.tables.reading import USUAL_MISSING, Reading, normalised, without
+
+
+def _mix(values: NDArray[np.uint64]) -> NDArray[np.uint64]:
+    """The SplitMix64 step."""
+    values = values + np.uint64(0x9E3779B97F4A7C15)
+    values = (values ^ (values >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    values = (values ^ (values >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return values ^ (values >> np.uint64(31))
+
+
+def _number_hashes(numbers: NDArray[np.float64]) -> NDArray[np.uint64]:
+    # Formats keep different numbers of digits, so a fraction counts to single precision only.
+    with np.errstate(over="ignore"):
+        rounded = np.where(numbers == np.floor(numbers), numbers, numbers.astype(np.float32))
+    return _mix(rounded.view(np.uint64))
+
+
+def cell_hashes(texts: pa.Array, reading: Reading) -> NDArray[np.uint64]:
+    """Zero for a missing cell. 007 counts as 7 here, since that is what a spreadsheet makes of it."""
+    hashes = np.zeros(len(texts), np.uint64)
+    texts = without(texts, USUAL_MISSING)
+    values = reading.dates(texts).cast(pa.int32()) if reading.type == "date" else reading.numbers(texts)
+    hashes[flags(values.is_valid())] = _number_hashes(values.drop_null().cast(pa.float64()).to_numpy())
+    rest = pc.and_not(texts.is_valid(), values.is_valid())
+    words = normalised(texts.filter(rest)).cast(pa.binary()).to_pylist()
+    hashes[flags(rest)] = np.frombuffer(b"".join([hashlib.blake2s(word).digest()[:8] for word in words]), "<u8")
+    return hashes
+
+
+class Digest:
+    """Sums of hashes, since a sum has no order: over each column, and over the rows so that pairings count."""
+
+    def __init__(self, columns: int) -> None:
+        self._columns = np.zeros(columns, np.uint64)
+        self._rows = 0
+
+    def add(self, columns: Sequence[NDArray[np.uint64]]) -> None:
+        rows = np.zeros(len(columns[0]), np.uint64)
+        for hashes in columns:
+            rows += hashes
+        self._columns += np.array([hashes.sum() for hashes in columns], np.uint64)
+        self._rows = (self._rows + int(_mix(rows[rows != 0]).sum())) % 2**64
+
+    def hex(self) -> str:
+        totals = [self._rows, *sorted(total for total in self._columns.tolist() if total)]
+        return hashlib.sha256(",".join(map(str, totals)).encode()).hexdigest()

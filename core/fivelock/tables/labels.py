@@ -1,0 +1,63 @@
+"""The labels of a column, for a steward who is choosing keys."""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass
+from pathlib import Path
+
+import duckdb
+import pyarrow as pa
+
+from fivelock.spec.errors import BadInput
+from fivelock.spec.keys import as_number, normalise
+from fivelock.tables.cells import batches
+from fivelock.tables.connection import parquet
+from fivelock.tables.reading import Reading
+
+
+@dataclass(frozen=True)
+class Label:
+    text: str
+    """Its commonest spelling."""
+    rows: int
+    units: int
+
+
+def _spellings(cells: Path, column: Reading, limit: int) -> dict[str, Counter[str]]:
+    found: dict[str, Counter[str]] = defaultdict(Counter)
+    for batch in batches(cells, [column.cells]):
+        texts, counts = column.present(batch[column.cells]).drop_null().value_counts().flatten()
+        for text, count in zip(texts.to_pylist(), counts.to_pylist(), strict=True):
+            found[normalise(text)][text] += count
+            if len(found) > limit:
+                raise BadInput(
+                    f'Column "{column.name}" has more than {limit:,} different labels. '
+                    'List the keys that matter, or use keys = "private".'
+                )
+    return found
+
+
+def _place(label: str) -> tuple[bool, float, str]:
+    number = as_number(label)
+    return number is None, number or 0, label
+
+
+def labels(
+    database: duckdb.DuckDBPyConnection, cells: Path, column: Reading, unit: Reading | None, limit: int
+) -> tuple[Label, ...]:
+    found = _spellings(cells, column, limit)
+    units = {label: spellings.total() for label, spellings in found.items()}
+    if unit and found:
+        pairs = [{"text": text, "label": label} for label, spellings in found.items() for text in spellings]
+        database.register("spellings", pa.Table.from_pylist(pairs))
+        units = dict(
+            database.execute(
+                f"""SELECT label, count(DISTINCT {unit.cells}) FROM {parquet(cells)}
+                    JOIN spellings ON {column.cells} = text
+                    WHERE NOT list_contains(?::TEXT[], lower({unit.cells})) GROUP BY label""",
+                [list(unit.missing)],
+            ).fetchall()
+        )
+    return tuple(
+        Label(max(sorted(found[label]), key=found[label].__getitem__), found[label].total(), units.get(label, 0))
+        for label in sorted(found, key=_place)
+    )

@@ -1,0 +1,158 @@
+"""A table and its declarations, as the one typed file that the engine reads.
+
+| Column      | Type    | Holds                                                        |
+|-------------|---------|--------------------------------------------------------------|
+| `unit`      | BIGINT  | a dense id from 0; the rows are sorted by it                 |
+| `unit_text` | VARCHAR | the id's text, or null with one row per unit                 |
+| `n{i}`      | DOUBLE  | the cell of the i-th declared number or category as a number |
+| `d{i}`      | DATE    | the cell of a date column                                    |
+| `t{i}`      | VARCHAR | the normalised cell of a category                            |
+| `k{i}`      | INTEGER | the position of the declared key that the cell matches       |
+"""
+
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from fivelock.spec.columns import Column
+from fivelock.spec.errors import BadInput
+from fivelock.spec.keys import Key, label, normalise
+from fivelock.spec.wall import Confidential
+from fivelock.tables.arrays import flags, only
+from fivelock.tables.cells import batches
+from fivelock.tables.connection import connect, parquet
+from fivelock.tables.profile import Misfits
+from fivelock.tables.reading import Reading, normalised, unclear_decimal, unclear_order
+from fivelock.tables.table import Table
+from fivelock.tables.words import counted
+
+_TYPES = {"n": pa.float64(), "d": pa.date32(), "t": pa.string(), "k": pa.int32()}
+_GROUP_ROWS = 2**17
+
+
+@dataclass(frozen=True)
+class Prepared:
+    path: Path
+    notes: Confidential[tuple[str, ...]]
+
+
+class _Keys:
+    """A list of keys, laid out for matching. Each array has a null where a key cannot match in that way."""
+
+    def __init__(self, keys: tuple[Key, ...]) -> None:
+        self.texts = pa.array([normalise(label(key)) for key in keys], pa.string())
+        # A float cannot tell larger integers apart, so those match by their digits alone.
+        exact = [not isinstance(key, str) and (isinstance(key, float) or abs(key) < 2**53) for key in keys]
+        self.numbers = pa.array(
+            [float(key) + 0.0 if fits else None for key, fits in zip(keys, exact, strict=True)], pa.float64()
+        )
+        self.days = pa.array(
+            [key if isinstance(key, str) and re.fullmatch(r"\d{4}-\d\d-\d\d", key) else None for key in keys],
+            pa.string(),
+        )
+        self.has_numbers = any(exact)
+        self.has_days = self.days.null_count < len(keys)
+        self.has_truths = any(isinstance(key, bool) for key in keys)
+
+
+class _Declared:
+    """Turns the cells of one declared column into its physical columns."""
+
+    def __init__(self, table: Table, name: str, column: Column) -> None:
+        reading = table.reading(name)
+        self._keys = keys = _Keys(column.keys) if isinstance(column.keys, tuple) else None
+        if reading.decimal is None and (column.kind == "number" or (keys and keys.has_numbers)):
+            raise BadInput(unclear_decimal(name))
+        if reading.date_order is None and (column.kind == "date" or (keys and keys.has_days)):
+            raise BadInput(unclear_order(name))
+        if keys and table.settings.missing is None:
+            wanted = set(keys.texts.to_pylist())
+            reading = replace(reading, missing=tuple(text for text in reading.missing if text not in wanted))
+        self.reading = replace(reading, t_and_f=True) if keys and keys.has_truths else reading
+        self.letters = {"number": "n", "date": "d", "category": "tnk" if keys else "tn"}[column.kind]
+        self._fate = "matched no key" if keys else f"became missing for not being a {column.kind}"
+        self._misfits = Misfits(name)
+
+    def convert(self, cells: pa.Array) -> list[pa.Array]:
+        coded = cells.dictionary_encode()
+        texts = self.reading.present(coded.dictionary)
+        columns = [values.take(coded.indices) for values in self._values(texts)]
+        if self.letters != "tn":
+            self._misfits.add(texts.take(coded.indices), columns[-1])
+        return columns
+
+    def _values(self, texts: pa.Array) -> list[pa.Array]:
+        if self.letters == "d":
+            return [self.reading.dates(texts, terse=True)]
+        numbers = self.reading.numbers(texts)
+        if self.letters == "n":
+            return [numbers]
+        labels = normalised(texts)
+        labels = only(labels, pc.not_equal(labels, ""))
+        if not (keys := self._keys):
+            return [labels, numbers]
+        ways = [(labels, keys.texts)]
+        if keys.has_numbers:
+            ways.append((numbers, keys.numbers))
+        if keys.has_days:
+            ways.append((self.reading.dates(texts).cast(pa.string()), keys.days))
+        found = [pc.index_in(values, value_set=wanted, skip_nulls=True) for values, wanted in ways]
+        return [labels, numbers, pc.coalesce(*found)]
+
+    def notes(self) -> list[str]:
+        return self._misfits.notes(self._fate)
+
+
+def _typed(
+    table: Table, unit: Reading | None, declared: list[_Declared], schema: pa.Schema
+) -> Iterator[pa.RecordBatch]:
+    # With nothing declared, some column must still give the number of rows.
+    anchor = (unit or table.reading(table.columns[0])).cells
+    for batch in batches(table.cells_path, [anchor, *(column.reading.cells for column in declared)]):
+        ids = unit.present(batch[anchor]) if unit else pa.nulls(len(batch[anchor]), pa.string())
+        columns = [values for column in declared for values in column.convert(batch[column.reading.cells])]
+        typed = pa.record_batch([ids, *columns], schema=schema)
+        yield typed.filter(ids.is_valid()) if unit else typed
+
+
+def _write_numbered(rows: Iterable[pa.RecordBatch], schema: pa.Schema, out: Path) -> int:
+    """Write rows that are sorted by id, each with its dense id. A row with a null id is a unit of its own."""
+    last_unit, last_id, written = -1, pa.nulls(1, pa.string()), 0
+    with pq.ParquetWriter(out, schema.insert(0, pa.field("unit", pa.int64()))) as writer:
+        for batch in filter(len, rows):
+            ids = batch["unit_text"].cast(pa.string())
+            units = last_unit + np.cumsum(~flags(pc.equal(ids, pa.concat_arrays([last_id, ids[:-1]]))), dtype=np.int64)
+            writer.write_batch(pa.record_batch([pa.array(units), *batch.columns], schema=writer.schema))
+            last_unit, last_id, written = int(units[-1]), ids[-1:], written + len(batch)
+    return written
+
+
+def prepare(table: Table, unit: str | None, columns: Mapping[str, Column], out: Path) -> Prepared:
+    """Write the engine's file. With `unit` None, each row is a unit. No cell's content can make this fail."""
+    ids = None if unit is None else table.reading(unit)
+    declared = [_Declared(table, name, column) for name, column in columns.items()]
+    fields = [(f"{letter}{index}", _TYPES[letter]) for index, each in enumerate(declared) for letter in each.letters]
+    schema = pa.schema([("unit_text", pa.string()), *fields])
+    with TemporaryDirectory(dir=out.parent, prefix="prepare-") as name:
+        unsorted, finished = Path(name, "unsorted.parquet"), Path(name, "finished.parquet")
+        if ids is None:
+            written = _write_numbered(_typed(table, None, declared, schema), schema, finished)
+        else:
+            with pq.ParquetWriter(unsorted, schema) as writer:
+                for batch in _typed(table, ids, declared, schema):
+                    writer.write_batch(batch)
+            with connect(Path(name)) as database:
+                ordered = database.sql(f"SELECT * FROM {parquet(unsorted)} ORDER BY unit_text")
+                written = _write_numbered(ordered.to_arrow_reader(_GROUP_ROWS), schema, finished)
+        finished.replace(out)
+    notes = [note for column in declared for note in column.notes()]
+    if without_id := pq.read_metadata(table.cells_path).num_rows - written:
+        notes.insert(0, f'Left out {counted(without_id, "row")} with no id in "{unit}".')
+    return Prepared(out, Confidential(tuple(notes)))

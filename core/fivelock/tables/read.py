@@ -1,0 +1,96 @@
+"""From any source to a stored table."""
+
+import errno
+import sys
+from collections.abc import Callable, Sequence
+from contextlib import closing
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from fivelock.spec.errors import BadInput
+from fivelock.spec.reading import ReadSettings
+from fivelock.tables.cells import CellWriter
+from fivelock.tables.connection import connect
+from fivelock.tables.profile import Profile, column_profiles, write_values
+from fivelock.tables.sources.files import read_file
+from fivelock.tables.sources.sql import read_sql, without_secrets
+from fivelock.tables.sources.typed import read_frame
+from fivelock.tables.survey import survey
+from fivelock.tables.table import CELLS, Table, describe, open_table
+from fivelock.tables.units import id_warnings, unit_candidates
+
+Progress = Callable[[str, float], None]
+
+
+def _stage(progress: Progress | None, words: str, start: float, end: float) -> Callable[[float], None]:
+    def report(done: float) -> None:
+        if progress:
+            progress(words, start + (end - start) * min(done, 1))
+
+    return report
+
+
+def _title(source: object) -> str:
+    if isinstance(source, str):
+        return without_secrets(source)
+    return str(source) if isinstance(source, Path) else "The DataFrame"
+
+
+def _copy(source: object, settings: ReadSettings, out: CellWriter, temp: Path, allowed: Sequence[str]) -> ReadSettings:
+    if isinstance(source, Path):
+        return read_file(source, settings, out, temp)
+    if isinstance(source, str):
+        return read_sql(source, settings, out, allowed)
+    read_frame(source, settings, out)
+    return settings
+
+
+def _store(
+    source: object, settings: ReadSettings, folder: Path, temp: Path, allowed: Sequence[str], progress: Progress | None
+) -> None:
+    cells, values = folder / CELLS, temp / "values.parquet"
+    with closing(CellWriter(cells, _stage(progress, "Reading the rows", 0, 0.5))) as out:
+        out.progress(0)
+        settings = _copy(source, settings, out, temp, allowed)
+        names = out.finish()
+    found = survey(cells, names, out.typed, settings, _stage(progress, "Working out each column", 0.5, 0.65))
+    digest, misfits = write_values(cells, found.readings, values, _stage(progress, "Reading the values", 0.65, 0.85))
+    summarising = _stage(progress, "Summarising the columns", 0.85, 1)
+    with connect(temp) as database:
+        columns = []
+        for column in column_profiles(database, values, found.readings, out.rows):
+            summarising(len(columns) / len(names))
+            columns.append(column)
+        candidates = unit_candidates(database, values, found.readings, columns, out.rows)
+        likely = [reading for reading in found.readings if reading.name in candidates]
+        warnings = [warning for reading in likely for warning in id_warnings(database, cells, reading)]
+    profile = Profile(out.rows, candidates, (*out.notes, *warnings, *found.notes, *misfits), tuple(columns))
+    describe(folder, found.settings, found.readings, profile, digest)
+    summarising(1)
+
+
+def read_table(
+    source: object,
+    settings: ReadSettings,
+    folder: Path,
+    *,
+    allowed_urls: Sequence[str] = (),
+    progress: Progress | None = None,
+) -> Table:
+    """Read a file, a database table or a DataFrame into the empty `folder`, which a failure leaves empty."""
+    if isinstance(source, str) and "://" not in source:
+        source = Path(source)
+    pandas = sys.modules.get("pandas")
+    if not isinstance(source, str | Path) and not (pandas and isinstance(source, pandas.DataFrame)):
+        raise BadInput("The source must be a file's path, a database URL or a pandas DataFrame.")
+    try:
+        with TemporaryDirectory(dir=folder, prefix="reading-") as temp:
+            _store(source, settings, folder, Path(temp), allowed_urls, progress)
+    except BaseException as error:
+        (folder / CELLS).unlink(missing_ok=True)
+        if isinstance(error, BadInput):
+            raise BadInput(f"{_title(source)}: {error}") from None
+        if isinstance(error, OSError) and error.errno == errno.ENOSPC:
+            raise BadInput(f"{_title(source)}: the workspace's disk is full. Free some space.") from None
+        raise
+    return open_table(folder)

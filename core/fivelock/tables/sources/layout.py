@@ -1,0 +1,177 @@
+"""Where the table lies in a grid that was laid out for people: under titles, and over totals and footnotes."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise, takewhile
+from typing import Literal, TypeAlias
+
+from fivelock.tables.cells import PADDING
+from fivelock.tables.numbers import CURRENCY_WORDS, NO, YES
+from fivelock.tables.reading import USUAL_MISSING
+
+Row: TypeAlias = tuple[int, list[str]]
+"""A row's line number, from 1, and its cells."""
+Kind: TypeAlias = Literal["blank", "number", "date", "truth", "text"]
+
+_TOTAL_WORDS = (
+    "(?:grand |sub-? ?)?totals?|total g[ée]n[ée]ral|totale|totaal|totalt|sum|summe|gesamt(?:summe|ergebnis)?|insgesamt"
+    "|zwischensumme|ergebnis|somme|suma|razem|итого|всего|合计|总计|小计|合計|総計|小計"
+)
+TOTAL = rf"(?i)(?:{_TOTAL_WORDS})(?:[ :(].*)?|.* (?:sub)?total:?"
+_SUMMARY = re.compile(rf"{TOTAL}|(?:average|mean|count|overall|all|mittelwert|durchschnitt|moyenne|平均):?")
+_REMARK = re.compile(
+    r"(?i)[*#†©]|--|\(?\d[\d,]* (rows?|records?)\b|(sources?|notes?|quelle|hinweis|generated|exported|printed|created"
+    r"|end of|page|confidential|注|备注|出典|来源)\b"
+)
+_DATE = re.compile(
+    r"(\d{1,4}[-/.年] ?\d\d?[-/.月] ?\d{1,4}日?|\d\d?[-. ]*[^\W\d]{3,9}[-., ]*\d{2,4})([ T,].*\d:\d\d.*)?"
+)
+_NAMED_DATE = re.compile(r"[^\W\d]{3,9}\.? \d\d?, \d{4}.*")
+_SIGNS = rf"(?:[-+−()%'\s$€£¥₹￥]|{CURRENCY_WORDS}){{0,6}}"
+_NUMBER = re.compile(rf"{_SIGNS}(?:[.,]?\d[\d.,'’\s]{{0,40}}(?:[eE][-+]?\d+)?|inf){_SIGNS}")
+_MOST_TITLES = 50
+
+
+def kind(cell: str) -> Kind:
+    """A rough sorting, good enough to tell a header from data. The survey does the exact one."""
+    cell = cell.strip(PADDING).removeprefix('="').removesuffix('"')
+    if not cell or cell.lower() in USUAL_MISSING:
+        return "blank"
+    if _DATE.fullmatch(cell) or _NAMED_DATE.fullmatch(cell):
+        return "date"
+    return "number" if _NUMBER.fullmatch(cell) else "truth" if cell.lower() in YES + NO else "text"
+
+
+def filled(cells: Sequence[str]) -> list[str]:
+    return [text for cell in cells if (text := cell.strip(PADDING))]
+
+
+@dataclass(frozen=True)
+class Shape:
+    """What the rows of data look like."""
+
+    width: int
+    kinds: tuple[Kind, ...]
+    """The usual kind of each column."""
+    always: frozenset[int]
+    """The columns that nearly every row fills."""
+    usual_filled: int
+
+    def fits(self, cells: Sequence[str]) -> int:
+        """How many cells have their column's kind, where that is more telling than text."""
+        pairs = zip(cells, self.kinds, strict=False)
+        return sum(usual not in ("text", "blank") and kind(cell) == usual for cell, usual in pairs)
+
+    def misfits(self, cells: Sequence[str]) -> int:
+        pairs = zip(cells, self.kinds, strict=False)
+        return sum(usual not in ("text", "blank") and kind(cell) not in (usual, "blank") for cell, usual in pairs)
+
+    def is_wide(self, cells: Sequence[str]) -> bool:
+        return len(filled(cells)) > self.usual_filled / 2
+
+    def has_gaps(self, cells: Sequence[str]) -> bool:
+        return any(index >= len(cells) or not cells[index].strip() for index in self.always)
+
+
+def shape_of(rows: Sequence[Row]) -> Shape:
+    """From rows that are not blank. Titles and footnotes are outvoted, or too narrow to vote."""
+    counts = sorted(len(filled(cells)) for _, cells in rows)
+    several = [count for count in counts if count > 1]
+    usual_filled = several[len(several) // 2] if len(several) > len(counts) / 5 else 1
+    wide = [cells for _, cells in rows if len(filled(cells)) > usual_filled / 2]
+    # The first may be the header, and in a long sample so may any of the first few.
+    body = wide[max(1, len(wide) // 4) :][:100] or wide
+    width = max(Counter(map(len, wide)).items(), key=lambda pair: (pair[1], pair[0] == len(wide[0])))[0]
+    kinds: list[Kind] = []
+    always = set()
+    for index in range(width):
+        seen = Counter(kind(cells[index]) for cells in body if index < len(cells))
+        seen.pop("blank", None)
+        if seen.total() >= 0.9 * len(body):
+            always.add(index)
+        kinds.append(max(seen, key=lambda each: (seen[each], each != "text")) if seen else "blank")
+    return Shape(width, tuple(kinds), frozenset(always), usual_filled)
+
+
+def first_row(rows: Sequence[Row], shape: Shape) -> int:
+    """The position of the header, or else of the first row of data."""
+    top = [cells for _, cells in rows[:_MOST_TITLES]]
+    wide = [index for index, cells in enumerate(top) if shape.is_wide(cells) and not _is_comment(cells, shape)]
+    if not wide:
+        return 0
+
+    def is_data(index: int) -> bool:
+        return shape.fits(top[index]) > 0 and shape.fits(top[index]) >= shape.misfits(top[index])
+
+    def is_set_off(index: int) -> bool:
+        return index > 0 and rows[index][0] > rows[index - 1][0] + 1
+
+    typed = sum(usual not in ("text", "blank") for usual in shape.kinds)
+    if not typed:
+        # With nothing but text to go by, only a blank line marks the end of a block of titles.
+        fullest = max(len(filled(top[index])) for index in wide)
+        later = [index for index in wide[:10] if is_set_off(index) and len(filled(top[index])) == fullest]
+        return later[0] if later and len(filled(top[wide[0]])) < fullest else wide[0]
+    above = list(takewhile(lambda index: not is_data(index), wide))
+    if not above:
+        # A line such as "Year, 2026" passes for data, but data does not stand over a blank line and a header.
+        headers = [index for index in wide[:10] if is_set_off(index) and shape.misfits(top[index]) == typed]
+        above = [index for index in headers if index + 1 in wide and is_data(index + 1)]
+    if above:
+        return max(above, key=lambda index: (shape.misfits(top[index]), is_set_off(index), -index))
+    # A header with most of its names blank is narrow, but has as many fields as the data and stands right on it.
+    before = wide[0] - 1
+    if before >= 0 and not is_set_off(wide[0]) and len(filled(top[before])) > 1 and not shape.misfits(top[wide[0]]):
+        return before if len(top[before]) == shape.width else wide[0]
+    return wide[0]
+
+
+def _is_comment(cells: Sequence[str], shape: Shape) -> bool:
+    return cells[0].startswith("#") and len(cells) != shape.width
+
+
+def _is_year(cell: str) -> bool:
+    return bool(re.fullmatch(r"(19|20)\d\d", cell.strip()))
+
+
+def is_header(cells: Sequence[str], below: Sequence[Row], shape: Shape) -> bool:
+    """Whether the table's first row names its columns."""
+    if not below:
+        return True
+    names = [(index, cell.strip()) for index, cell in enumerate(cells) if cell.strip()]
+    columns = {index: {row[index].strip() for _, row in below if index < len(row)} for index, _ in names}
+    recurring = sum(name in columns[index] for index, name in names if all(row != cells for _, row in below))
+    if shape.misfits(cells):
+        # One stray word among numbers does not make a header of a row whose other cells recur below it.
+        return shape.misfits(cells) >= shape.fits(cells) or recurring < len(names) / 3
+    if not shape.fits(cells):
+        return recurring <= len(names) / 2
+    # Columns are also named by years, by dates, or 0, 1, 2.
+    values = [(index, name) for index, name in names if kind(name) != "text"]
+    if all(_is_year(name) and not any(map(_is_year, columns[index])) for index, name in values):
+        return True
+    counting = all(name.isdecimal() for _, name in values) and len(values) > 2
+    return counting and all(int(second) == int(first) + 1 for (_, first), (_, second) in pairwise(values))
+
+
+def is_total(cells: Sequence[str], shape: Shape, *, at_end: bool) -> bool:
+    """A label such as Total, with nothing beside it but numbers."""
+    texts = filled(cells)
+    words = [text for text in texts if kind(text) not in ("number", "blank")]
+    if not words or words[0] != texts[0] or not all(_SUMMARY.fullmatch(word) for word in words):
+        return False
+    # "Total" is also a company and a kind of knee replacement, so the row must be unlike the data in some way.
+    unlike = shape.has_gaps(cells) or shape.misfits(cells) > 0
+    return unlike or (at_end and bool(re.fullmatch(rf"(?i)(?:{_TOTAL_WORDS}):?", words[0])))
+
+
+def is_footnote(cells: Sequence[str], shape: Shape, *, set_off: bool) -> bool:
+    """A remark under the table. `set_off` says that a blank line stands between the two."""
+    texts = filled(cells)
+    if _REMARK.match(texts[0]) and kind(texts[0]) == "text" and (" " in texts[0] or texts[0].endswith(":")):
+        return shape.has_gaps(cells) or len(cells) != shape.width or shape.misfits(cells) > 0 or set_off
+    if len(texts) > 1 or shape.usual_filled == 1 or kind(texts[0]) != "text":
+        return False
+    return set_off or len(texts[0].split()) > 3 or (shape.misfits(cells) > 0 and " " in texts[0])

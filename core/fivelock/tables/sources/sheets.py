@@ -1,0 +1,87 @@
+"""Workbooks: xlsx, xlsb, xls and ods."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from fivelock.spec.errors import BadInput, nearest
+from fivelock.spec.reading import ReadSettings
+from fivelock.tables.cells import CellWriter
+from fivelock.tables.sources.grid import read_grid
+from fivelock.tables.sources.layout import Row
+from fivelock.tables.sources.typed import as_text
+from fivelock.tables.words import quoted
+
+if TYPE_CHECKING:
+    from python_calamine import CalamineSheet, CalamineWorkbook
+
+
+def _named(names: list[str], wanted: str) -> str:
+    alike = [name for name in names if name.strip().casefold() == wanted.strip().casefold()]
+    if wanted in names or alike:
+        return wanted if wanted in names else alike[0]
+    if wanted.isdecimal() and 1 <= int(wanted) <= len(names):
+        return names[int(wanted) - 1]
+    raise BadInput(f'has no sheet "{wanted}". {nearest(wanted, names)}')
+
+
+def _choose(workbook: CalamineWorkbook, wanted: str | None, notes: list[str]) -> CalamineSheet:
+    from python_calamine import SheetTypeEnum, SheetVisibleEnum
+
+    sheets = [sheet for sheet in workbook.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
+    names = [sheet.name for sheet in sheets]
+    if wanted is not None:
+        return workbook.get_sheet_by_name(_named(names, wanted))
+    if not sheets:
+        raise BadInput("has no sheet of cells. Choose a workbook with a table in it.")
+    visible = [sheet.name for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible] or names
+    # A cover page or a summary is smaller than the rows that it is about.
+    chosen = max(map(workbook.get_sheet_by_name, visible), key=_size)
+    if others := [name for name in names if name != chosen.name]:
+        notes.append(f'Read the sheet "{chosen.name}", the largest, and not {quoted(others)}. To change it, set sheet.')
+    return chosen
+
+
+def _size(sheet: CalamineSheet) -> int:
+    rows = (sum(cell != "" for cell in row) for row in sheet.iter_rows()) if sheet.start else ()
+    # A lone cell in a row is prose, and counts for less.
+    return sum(4 * cells if cells > 1 else cells for cells in rows)
+
+
+class _Rows:
+    def __init__(self, sheet: CalamineSheet, skipped: int, out: CellWriter) -> None:
+        self._sheet, self._skipped, self._out = sheet, skipped, out
+        self._line = 0
+
+    def __iter__(self) -> Iterator[Row]:
+        for self._line, values in enumerate(self._sheet.iter_rows() if self._sheet.start else (), 1):
+            if self._line > self._skipped:
+                for index, value in enumerate(values):
+                    if isinstance(value, float) and not value.is_integer():
+                        self._out.mark_typed(index)
+                yield self._line, [as_text(_as_shown(value)) for value in values]
+
+    def done(self) -> float:
+        return self._line / (self._sheet.total_height + 1)
+
+
+def _as_shown(value: object) -> object:
+    # A spreadsheet shows and exports 15 digits; the rest is the residue of its arithmetic.
+    return float(f"{value:.15g}") if isinstance(value, float) and not value.is_integer() else value
+
+
+def read_workbook(path: Path, settings: ReadSettings, out: CellWriter) -> ReadSettings:
+    from python_calamine import CalamineError, CalamineWorkbook, PasswordError
+
+    try:
+        # Given a path, the library would believe its extension.
+        with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as workbook:
+            sheet = _choose(workbook, settings.sheet, out.notes)
+    except CalamineError as error:
+        if isinstance(error, PasswordError) or "EncryptedPackage".encode("utf-16-le") in path.read_bytes():
+            raise BadInput("is protected by a password. Save a copy without one.") from None
+        raise BadInput("is not a workbook, or is cut short or damaged. Save it again as xlsx or CSV.") from None
+    rows = _Rows(sheet, settings.skip_rows or 0, out)
+    return read_grid(iter(rows), settings.replace(sheet=sheet.name), out, done=rows.done)

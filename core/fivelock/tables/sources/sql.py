@@ -1,0 +1,95 @@
+"""A snapshot of one table or view of a database."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from fivelock.spec.errors import BadInput, nearest
+from fivelock.spec.reading import ReadSettings
+from fivelock.tables.cells import CellWriter
+from fivelock.tables.sources.typed import batch_rows, headings, python_texts
+
+if TYPE_CHECKING:
+    from sqlalchemy import URL, Connection
+
+
+def without_secrets(url: str) -> str:
+    """The URL without its login and options, either of which can hold a password. It need not be well formed."""
+    scheme, _, rest = url.partition("://")
+    if re.search(r"\?.*@", rest):
+        return f"{scheme}://…"
+    return f"{scheme}://{re.split(r'[?;]', rest.rpartition('@')[2])[0]}"
+
+
+def _parsed(url: str) -> URL | None:
+    import sqlalchemy as sa
+
+    try:
+        return sa.make_url(url)
+    except (sa.exc.ArgumentError, ValueError):
+        return None
+
+
+def _permits(allowed: URL | None, url: URL) -> bool:
+    # Parts are compared whole, since a prefix of a host is another host. Options can name a host too.
+    return (
+        allowed is not None
+        and (allowed.drivername, allowed.host, allowed.port) == (url.drivername, url.host, url.port)
+        and allowed.query == url.query
+        and allowed.username in (None, url.username)
+        and (allowed.database == url.database or (not allowed.database and allowed.host is not None))
+    )
+
+
+def _copy(connection: Connection, settings: ReadSettings, out: CellWriter) -> ReadSettings:
+    import sqlalchemy as sa
+
+    inspector = sa.inspect(connection)
+
+    def tables(schema: str | None) -> list[str]:
+        return [*inspector.get_table_names(schema), *inspector.get_view_names(schema)]
+
+    known = tables(None)
+    if settings.table is None and len(known) != 1:
+        raise BadInput(f"set table to the table or view to read. {nearest('', known)}")
+    wanted = settings.table or known[0]
+    schema, _, name = ("", "", wanted) if wanted in known else wanted.rpartition(".")
+    if wanted not in known and not (schema in inspector.get_schema_names() and name in tables(schema)):
+        raise BadInput(f'has no table "{wanted}". {nearest(wanted, known)}')
+    query = sa.select(sa.text("*")).select_from(sa.table(name, schema=schema or None))
+    result = connection.execution_options(stream_results=True).execute(query)
+    names = list(result.keys())
+    out.start(headings(names, settings))
+    for rows in result.partitions(batch_rows(len(names)) // 4):
+        out.add([python_texts(values, index, out) for index, values in enumerate(zip(*rows, strict=True))])
+        # Counting first would read the table twice, so the bar only nears its end.
+        out.progress(out.rows / (out.rows + 1_000_000))
+    return settings.replace(table=wanted)
+
+
+def read_sql(address: str, settings: ReadSettings, out: CellWriter, allowed_urls: Sequence[str]) -> ReadSettings:
+    import sqlalchemy as sa
+
+    if (url := _parsed(address)) is None:
+        raise BadInput("is not a database URL. Write it as postgresql://user@host/database.")
+    if not any(_permits(_parsed(allowed), url) for allowed in allowed_urls):
+        raise BadInput(
+            "is not a database that this server allows. Have it added to the allowed URLs, or export a file instead."
+        )
+    # SQLite would create the file.
+    if url.get_backend_name() == "sqlite" and "uri" not in url.query and not Path(url.database or "").is_file():
+        raise BadInput("there is no such database file. Check the path.")
+    try:
+        with sa.create_engine(url, poolclass=sa.NullPool).connect() as connection:
+            return _copy(connection, settings, out)
+    except (ImportError, sa.exc.NoSuchModuleError):
+        raise BadInput(f'the driver for "{url.drivername}" is not installed. Install it beside Fivelock.') from None
+    except sa.exc.SQLAlchemyError as error:
+        # A driver's own words can quote the login or a row.
+        raise BadInput(
+            f"the database could not be read ({type(error).__name__}). "
+            "Check that it is running, and that the login may read the table."
+        ) from None

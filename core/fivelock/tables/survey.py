@@ -1,0 +1,229 @@
+"""Decides each column's reading from all of its cells."""
+
+from collections import Counter
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Generic, TypeVar
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from fivelock.spec.reading import ReadSettings
+from fivelock.tables.arrays import matches
+from fivelock.tables.cells import batches
+from fivelock.tables.dates import LAST_SHORT_YEAR, YEAR_LAST, Order, dates, day_texts
+from fivelock.tables.numbers import CURRENCY, Mark, numbers, truths
+from fivelock.tables.reading import USUAL_MISSING, Reading, Type, unclear_decimal, unclear_order, without
+from fivelock.tables.words import counted, quoted
+
+Choice = TypeVar("Choice", Mark, Order)
+
+_REGIONS = "[A-Z]{2}|EMEA|APAC|LATAM|APJ|ANZ|MEA|MENA|ROW"
+
+
+@dataclass
+class _Votes(Generic[Choice]):
+    """How many cells each choice can read, and how many the two main choices read differently."""
+
+    fit: Counter[Choice] = field(default_factory=Counter)
+    alone: Counter[Choice] = field(default_factory=Counter)
+    """The cells that only this choice can read."""
+    disputed: int = 0
+
+    def add(self, values: Mapping[Choice, pa.Array], rows: Callable[[pa.Array], int]) -> None:
+        (first, ones), (second, others) = list(values.items())[:2]
+        self.fit.update({choice: rows(read.is_valid()) for choice, read in values.items()})
+        self.alone[first] += rows(pc.and_not(ones.is_valid(), others.is_valid()))
+        self.alone[second] += rows(pc.and_not(others.is_valid(), ones.is_valid()))
+        self.disputed += rows(pc.not_equal(ones, others))
+
+    def winner(self) -> Choice | None:
+        """A few stray cells are outvoted; a column that truly mixes two forms has no winner."""
+        ranked = (+self.alone).most_common()
+        if len(ranked) == 2 and ranked[0][1] < (2 if ranked[1][1] == 1 else 4 * ranked[1][1]):
+            return None
+        return ranked[0][0] if ranked else None
+
+
+@dataclass
+class _Evidence:
+    """Counts of cells, by what they look like."""
+
+    present: int = 0
+    missing: Counter[str] = field(default_factory=Counter)
+    marks: _Votes[Mark] = field(default_factory=_Votes)
+    orders: _Votes[Order] = field(default_factory=_Votes)
+    identifiers: int = 0
+    percents: int = 0
+    currencies: set[str] = field(default_factory=set)
+    year_last: int = 0
+    dotted: int = 0
+    short_years: int = 0
+    truths: Counter[str] = field(default_factory=Counter)
+    codes: int = 0
+
+    def add(self, cells: pa.Array, spellings: tuple[str, ...]) -> None:
+        texts, counts = cells.drop_null().value_counts().flatten()
+
+        def rows(mask: pa.Array) -> int:
+            return int(pc.sum(counts.filter(mask), min_count=0).as_py())
+
+        def tally(mask: pa.Array) -> dict[str, int]:
+            return dict(zip(texts.filter(mask).to_pylist(), counts.filter(mask).to_pylist(), strict=True))
+
+        present = without(texts, spellings).is_valid()
+        self.missing.update(tally(pc.invert(present)))
+        self.present += rows(present)
+        # A float would drop the leading zeros or the last digits of these.
+        self.identifiers += rows(pc.and_(present, matches(texts, r"0\d+|\d{16,}")))
+        whole = pc.and_(present, matches(texts, r"-?\d+"))
+        self.marks.fit.update({".": rows(whole), ",": rows(whole)})
+        rest = pc.and_not(present, whole)
+        texts, counts = texts.filter(rest), counts.filter(rest)
+        if not len(texts):
+            return
+
+        point, comma = numbers(texts, "."), numbers(texts, ",")
+        self.marks.add({".": point, ",": comma}, rows)
+        numeric = pc.or_(point.is_valid(), comma.is_valid())
+        dressed = pc.and_not(numeric, matches(texts, r"[-\d.,]+"))
+        if dressed.true_count:
+            self.percents += rows(pc.and_(dressed, pc.match_substring(texts, "%")))
+            signs = pc.extract_regex(texts.filter(dressed), f"(?P<sign>{CURRENCY})").drop_null()
+            self.currencies.update(signs.field("sign").unique().to_pylist())
+        texts, counts = texts.filter(pc.invert(numeric)), counts.filter(pc.invert(numeric))
+        if not len(texts):
+            return
+
+        self.truths.update(tally(truths(texts, t_and_f=True).is_valid()))
+        self.codes += rows(matches(texts, _REGIONS))
+        days = day_texts(texts)
+        if days.null_count < len(days):
+            self.orders.add({"dmy": dates(days, "dmy"), "mdy": dates(days, "mdy"), "ymd": dates(days, "ymd")}, rows)
+            self.year_last += rows(matches(days, YEAR_LAST))
+            self.dotted += rows(matches(days, r"\d\d?\. ?\d\d?\..*"))
+            self.short_years += rows(pc.invert(pc.match_substring_regex(days, r"\d{4}")))
+
+    def own_order(self) -> Order | None:
+        fit = self.orders.fit
+        return "ymd" if fit["ymd"] > max(fit["dmy"], fit["mdy"]) + 1 else self.orders.winner()
+
+    def t_and_f(self) -> bool:
+        letters = [sum(self.truths[spelling] for spelling in pair) for pair in ("tT", "fF")]
+        return min(letters) > 0 and self.mostly(sum(letters))
+
+    def mostly(self, cells: int) -> bool:
+        """Whether so many cells make the column's type. One stray never changes it, unless it is half the column."""
+        return cells > 0 and (cells >= 0.9 * self.present or (cells == self.present - 1 and cells > 1))
+
+    def type(self) -> Type:
+        if self.mostly(max(self.orders.fit.values(), default=0) + min(self.orders.alone.values(), default=0)):
+            return "date"
+        if self.mostly(max(self.marks.fit.values(), default=0) + min(self.marks.alone.values(), default=0)):
+            return "text" if self.identifiers else "number"
+        said = sum(count for word, count in self.truths.items() if self.t_and_f() or word.lower() not in "tf")
+        # A column of mostly N is as likely to be north as no.
+        return "boolean" if self.mostly(said) and {word.lower() for word in self.truths} != {"n"} else "text"
+
+
+@dataclass(frozen=True)
+class Survey:
+    readings: tuple[Reading, ...]
+    settings: ReadSettings
+    notes: tuple[str, ...]
+
+
+def _shared(choices: Sequence[Choice | None]) -> Choice | None:
+    made = {choice for choice in choices if choice}
+    return made.pop() if len(made) == 1 else None
+
+
+def _decimal(seen: _Evidence, elsewhere: Mark | None) -> Mark | None:
+    if own := seen.marks.winner():
+        return own
+    if +seen.marks.alone:
+        return None
+    return elsewhere or (None if seen.marks.disputed else ".")
+
+
+def _order(seen: _Evidence, elsewhere: Order | None) -> Order | None:
+    if own := seen.own_order():
+        return own
+    if +seen.orders.alone:
+        return None
+    # No country writes the month first with dots.
+    by_custom = not seen.orders.disputed or seen.dotted > seen.year_last / 2
+    return elsewhere or ("dmy" if by_custom else None)
+
+
+def _notes(reading: Reading, seen: _Evidence, given: ReadSettings) -> list[str]:
+    column, notes = f'Column "{reading.name}"', []
+    if spellings := [text for text, _ in seen.missing.most_common() if text.lower() in reading.missing]:
+        cells = counted(sum(seen.missing[text] for text in spellings), "cell")
+        hint = " To keep such a value, set missing." if reading.type == "text" and given.missing is None else ""
+        notes.append(f"{column}: {quoted(spellings)} is read as missing, in {cells}.{hint}")
+    if any(text.lower() not in reading.missing for text in seen.missing):
+        notes.append(f'{column}: "NA" is kept as a value, since the column holds codes like it. Set missing otherwise.')
+    if reading.type == "number":
+        if reading.decimal is None:
+            notes.append(unclear_decimal(reading.name))
+        if seen.percents:
+            notes.append(f"{column}: the percent sign is dropped, so 12% is read as 12.")
+        if len(seen.currencies) > 1:
+            notes.append(f"{column} mixes the currencies {quoted(sorted(seen.currencies))}; none is converted.")
+    if reading.type == "date":
+        if reading.date_order is None:
+            notes.append(unclear_order(reading.name))
+        elif seen.orders.disputed and not (given.date_order or seen.own_order()):
+            notes.append(f'{column} fits either order, and is read with date_order = "{reading.date_order}".')
+        if seen.short_years:
+            notes.append(
+                f"{column}: years of two digits are read as {LAST_SHORT_YEAR - 99} to {LAST_SHORT_YEAR}, and stand "
+                f"{'first' if reading.date_order == 'ymd' else 'last'}. If they do not, set date_order."
+            )
+    return notes
+
+
+def survey(
+    path: Path, names: Mapping[str, str], typed: Collection[str], given: ReadSettings, progress: Callable[[float], None]
+) -> Survey:
+    """`names` maps the columns of the cells file to their names; `typed` are those that held true fractions."""
+    spellings = USUAL_MISSING if given.missing is None else tuple(text.strip().lower() for text in given.missing)
+    evidence = {cells: _Evidence() for cells in names}
+    for batch in batches(path, list(names), progress):
+        for cells, texts in batch.items():
+            evidence[cells].add(texts, spellings)
+
+    # One program wrote the whole file, so its clear columns settle its unclear ones.
+    types = {cells: seen.type() for cells, seen in evidence.items()}
+    marks = [seen.marks.winner() for cells, seen in evidence.items() if types[cells] == "number" and cells not in typed]
+    shared_mark = _shared(marks)
+    shared_order = _shared([seen.own_order() for cells, seen in evidence.items() if types[cells] == "date"])
+    # Where the comma is the decimal mark, programs separate fields with something else.
+    usual_mark: Mark | None = shared_mark or ("." if given.delimiter == "," and not any(marks) else None)
+
+    readings, notes, assumed = [], [], []
+    for cells, seen in evidence.items():
+        coded = given.missing is None and types[cells] == "text" and seen.codes > seen.present / 2
+        reading = Reading(
+            name=names[cells],
+            cells=cells,
+            type=types[cells],
+            missing=tuple(text for text in spellings if not (coded and text == "na")),
+            decimal="." if cells in typed else given.decimal or _decimal(seen, usual_mark),
+            date_order=given.date_order or _order(seen, shared_order),
+            t_and_f=seen.t_and_f(),
+        )
+        readings.append(reading)
+        notes += _notes(reading, seen, given)
+        settled = cells in typed or given.decimal or seen.marks.winner()
+        if reading.type == "number" and reading.decimal and seen.marks.disputed and not settled:
+            assumed.append(reading.name)
+    if assumed:
+        notes.append(
+            f'The numbers in {quoted(assumed)} fit either decimal mark, and are read with decimal = "{usual_mark}" '
+            "to suit the rest of the file."
+        )
+    settings = given.replace(decimal=given.decimal or shared_mark, date_order=given.date_order or shared_order)
+    return Survey(tuple(readings), settings, tuple(notes))

@@ -1,0 +1,135 @@
+"""A table as it is stored: `cells.parquet` holds the text, and `table.json` says how it is read."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import duckdb
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from fivelock.spec.errors import BadInput, nearest
+from fivelock.spec.reading import ReadSettings
+from fivelock.spec.wall import Confidential
+from fivelock.tables.cells import checksum, tidy_name
+from fivelock.tables.connection import connect
+from fivelock.tables.labels import Label, labels
+from fivelock.tables.profile import ColumnProfile, Profile
+from fivelock.tables.reading import Reading
+from fivelock.tables.scratch import scratch
+from fivelock.tables.units import id_warnings
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+FORMAT = 1
+CELLS = "cells.parquet"
+_DESCRIPTION = "table.json"
+
+
+@dataclass(frozen=True)
+class Table:
+    folder: Path
+    columns: tuple[str, ...]
+    settings: ReadSettings
+    """As given or detected."""
+    profile: Confidential[Profile]
+    digest: Confidential[str]
+    """The same for the same content, whatever its order, column names and format."""
+    checksum: Confidential[str]
+    """The same only where every name, cell and reading is, in order. It tells whether a source has changed."""
+    _readings: tuple[Reading, ...] = field(repr=False)
+
+    @property
+    def cells_path(self) -> Path:
+        return self.folder / CELLS
+
+    def reading(self, name: str) -> Reading:
+        # A header's padding is not part of its name, so it is no part of the name that is asked for either.
+        if (tidy := tidy_name(name)) not in self.columns:
+            raise BadInput(f'The table has no column "{name}". {nearest(name, self.columns)}')
+        return self._readings[self.columns.index(tidy)]
+
+    def cells_column(self, name: str) -> str:
+        return self.reading(name).cells
+
+    def preview(self, rows: int = 20) -> Confidential[pd.DataFrame]:
+        """The first rows, with each column in the type that the profile gives it."""
+        with pq.ParquetFile(self.cells_path) as file:
+            first = next(file.iter_batches(max(rows, 1)))[: max(rows, 0)]
+        columns = {}
+        for reading in self._readings:
+            values = reading.values(first[reading.cells])
+            columns[reading.name] = values.cast(pa.bool_()) if reading.type == "boolean" else values
+        return Confidential(pa.table(columns).to_pandas())
+
+    def labels(self, column: str, unit: str | None, limit: int = 1000) -> Confidential[tuple[Label, ...]]:
+        """One for each normalised label, ordered by label, so that the order tells nothing of the counts."""
+        reading, ids = self.reading(column), None if unit is None else self.reading(unit)
+        with self._database() as database:
+            return Confidential(labels(database, self.cells_path, reading, ids, limit))
+
+    def id_warnings(self, column: str) -> Confidential[tuple[str, ...]]:
+        """Signs that this column, as the unit, would merge two people or split one."""
+        with self._database() as database:
+            return Confidential(id_warnings(database, self.cells_path, self.reading(column)))
+
+    @contextmanager
+    def _database(self) -> Iterator[duckdb.DuckDBPyConnection]:
+        with scratch(self.folder) as temp, connect(temp) as database:
+            yield database
+
+
+def describe(
+    folder: Path, settings: ReadSettings, readings: tuple[Reading, ...], profile: Profile, digest: str
+) -> None:
+    columns = [asdict(reading) for reading in readings]
+    description = {
+        "format": FORMAT,
+        "settings": settings.model_dump(mode="json", exclude_none=True),
+        "columns": columns,
+        "profile": profile.to_json(),
+        "digest": digest,
+        "checksum": checksum(folder / CELLS, json.dumps(columns)),
+    }
+    (folder / _DESCRIPTION).write_text(json.dumps(description, indent=1, allow_nan=False), encoding="utf-8")
+
+
+def open_table(folder: Path) -> Table:
+    """Open what `read_table` left in a folder."""
+    damaged = BadInput(f"{folder}: the stored table is missing or damaged. Restore it, or register the data again.")
+    try:
+        stored = json.loads((folder / _DESCRIPTION).read_text(encoding="utf-8"))
+        newer = stored["format"] > FORMAT
+    except (OSError, ValueError, KeyError, TypeError):
+        raise damaged from None
+    if newer:
+        raise BadInput(f"{folder}: was written by a newer Fivelock. Upgrade to open it.")
+    if not (folder / CELLS).is_file():
+        raise damaged
+    try:
+        readings = tuple(Reading(**{**column, "missing": tuple(column["missing"])}) for column in stored["columns"])
+        profile = stored["profile"]
+        return Table(
+            folder=folder,
+            columns=tuple(reading.name for reading in readings),
+            settings=ReadSettings.parse(stored["settings"]),
+            profile=Confidential(
+                Profile(
+                    profile["rows"],
+                    tuple(profile["unit_candidates"]),
+                    tuple(profile["notes"]),
+                    tuple(ColumnProfile(**column) for column in profile["columns"]),
+                )
+            ),
+            digest=Confidential(stored["digest"]),
+            checksum=Confidential(stored["checksum"]),
+            _readings=readings,
+        )
+    except (ValueError, KeyError, TypeError):
+        raise damaged from None

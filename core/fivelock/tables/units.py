@@ -1,0 +1,145 @@
+"""Which column might identify a person, and whether its ids can be trusted."""
+
+import math
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import duckdb
+
+from fivelock.tables.connection import parquet
+from fivelock.tables.profile import ColumnProfile
+from fivelock.tables.reading import Reading
+from fivelock.tables.words import counted
+
+_PEOPLE = (
+    "person|pers|people|individual|patient|pat|user|customer|cust|client|employee|emp|staff|worker|student|pupil"
+    "|member|subject|subj|participant|respondent|resident|citizen|household|hh|family|account|donor|voter|driver|player"
+    "|visitor|subscriber|applicant|beneficiary|child|personal|personen|kunde|kunden|mitarbeiter|patienten|personne"
+    "|cliente|paciente|usuario|persona|人员|员工|用户|客户|患者|学生|会员|社員|顧客|会員|従業員"
+)
+_ID = "id|ids|identifier|uuid|guid|编号|番号"
+_NUMBER = "no|nr|num|number|nummer|key|code|ref|name|hash|#"
+_PERSON_ID = re.compile(
+    rf"(?:.* )?(?:{_PEOPLE}) ?(?:{_ID}|{_NUMBER})|(?:(?:{_ID}|{_NUMBER}) ?)?(?:{_PEOPLE})"
+    r"|[pu]id|ssn|mrn|nhs (?:no|number)|e ?mail(?: address)?|(?:full )?name|matricule|usubjid|姓名|氏名|工号|学号"
+)
+_ANY_ID = re.compile(rf"(?:.* )?(?:{_ID})|id .*|.*(?:编号|番号)")
+
+_SAMPLE_ROWS = 100_000
+_MOST_TRIED = 8
+_MOST_COMPARED = 60
+
+
+@dataclass(frozen=True)
+class _Candidate:
+    name: str
+    naming: int
+    """2 where the name speaks of a person, 1 where it speaks of an id, else 0."""
+    repeats: bool
+    distinct: int
+    fixes: frozenset[str]
+    """The other columns that stay the same within one id."""
+
+
+def _naming(name: str) -> int:
+    words = re.sub(r"[\s_.\-]+", " ", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)).lower().strip()
+    return 2 if _PERSON_ID.fullmatch(words) else 1 if _ANY_ID.fullmatch(words) else 0
+
+
+def _could_be_id(column: ColumnProfile, rows: int) -> bool:
+    whole = all(isinstance(value, int) for value in (column.min, column.max, column.sum))
+    if _naming(column.name):
+        # A column called "member" with two values says whether, not who.
+        return column.type in ("text", "number") and column.distinct > (2 if rows > 20 else 0)
+    many = column.distinct >= max(20, math.sqrt(rows) / 2)
+    return (column.type == "text" or whole) and many and 1.2 * column.distinct <= rows - column.missing >= 0.9 * rows
+
+
+def _fixed_columns(
+    database: duckdb.DuckDBPyConnection, values: Path, unit: Reading, others: Sequence[Reading], rows: int
+) -> frozenset[str]:
+    if not others:
+        return frozenset()
+    columns = [other.cells for other in others]
+    inner = ", ".join(f"min({column}) AS low_{column}, max({column}) AS high_{column}" for column in columns)
+    # A column that is nearly the same for everybody stays fixed by chance, and does not count.
+    outer = ", ".join(
+        f"avg((low_{column} = high_{column})::INT) >= 0.97 AND entropy(low_{column}) >= 0.5" for column in columns
+    )
+    ((spread, *fixed),) = database.execute(
+        f"""SELECT max(size) <= sum(size) / 2, {outer} FROM (
+                SELECT count(*) AS size, {inner} FROM {parquet(values)}
+                WHERE {unit.cells} IS NOT NULL AND hash({unit.cells}) % {math.ceil(rows / _SAMPLE_ROWS)} = 0
+                GROUP BY {unit.cells} HAVING count(*) > 1)"""
+    ).fetchall()
+    # Where one value fills half the rows, it is a default such as 0 and not a person.
+    return frozenset(other.name for other, same in zip(others, fixed, strict=True) if same and spread)
+
+
+def unit_candidates(
+    database: duckdb.DuckDBPyConnection,
+    values: Path,
+    readings: Sequence[Reading],
+    columns: Sequence[ColumnProfile],
+    rows: int,
+) -> tuple[str, ...]:
+    """Best first. The most unique column is no guide: that is the row number, which protects rows and not people."""
+    likely = [pair for pair in zip(readings, columns, strict=True) if _could_be_id(pair[1], rows)]
+    likely.sort(key=lambda pair: (-_naming(pair[1].name), -pair[1].distinct))
+    found = []
+    for reading, column in likely[:_MOST_TRIED]:
+        repeats = column.distinct < rows - column.missing
+        # A column with as many values as the id is the same thing under another name, as a label is to its code.
+        others = [other for other, seen in zip(readings, columns, strict=True) if 1 < seen.distinct < column.distinct]
+        fixes = _fixed_columns(database, values, reading, others[:_MOST_COMPARED] if repeats else [], rows)
+        found.append(_Candidate(column.name, _naming(column.name), repeats, column.distinct, fixes))
+
+    def standing(candidate: _Candidate) -> tuple[bool, bool, int, int, int]:
+        named = candidate.naming == 2
+        return named, candidate.repeats, len(candidate.fixes), candidate.naming, candidate.distinct
+
+    ranked = sorted((each for each in found if each.naming or each.fixes), key=standing, reverse=True)
+    # An unnamed column that a better candidate fixes, such as a salary, describes the person.
+    return tuple(
+        candidate.name
+        for place, candidate in enumerate(ranked)
+        if candidate.naming or not any(candidate.name in better.fixes for better in ranked[:place])
+    )
+
+
+def id_warnings(database: duckdb.DuckDBPyConnection, cells: Path, reading: Reading) -> tuple[str, ...]:
+    ids = f"SELECT {reading.cells} AS id FROM {parquet(cells)} WHERE NOT list_contains($missing::TEXT[], lower(id))"
+    ((rounded, long, zeroed, pointed, cased),) = database.execute(
+        rf"""SELECT count(*) FILTER (regexp_full_match(id, '\d([.,]\d+)?[eE]\+\d+|\d[.,]\d+[eE]\d\d')),
+                    count(*) FILTER (regexp_full_match(id, '\d{{16,}}')),
+                    count(*) FILTER (regexp_full_match(id, '\d{{15}}0+')),
+                    count(*) FILTER (regexp_full_match(id, '\d+\.0')) BETWEEN 1 AND count(*) - 1,
+                    count(*) FILTER (lower(id) <> id) > 0
+             FROM ({ids})""",
+        {"missing": list(reading.missing)},
+    ).fetchall()
+    column, warnings = f'Column "{reading.name}"', []
+    # One long id in ten ends in zero by chance.
+    if rounded := rounded + (zeroed if zeroed == long > 1 else 0):
+        warnings.append(
+            f"{column}: a spreadsheet seems to have rounded the ids in {counted(rounded, 'row')} (as in 1.23457E+15), "
+            "so different people may be merged. Export the ids again, as text."
+        )
+    if pointed:
+        warnings.append(
+            f"{column}: only some ids end in .0. Ids are text, so 7 and 7.0 count as two people, and one person "
+            "with both is protected less. Spell them one way."
+        )
+    if cased:
+        ((clashes,),) = database.execute(
+            f"SELECT count(*) - count(DISTINCT lower(id)) FROM (SELECT DISTINCT id FROM ({ids}))",
+            {"missing": list(reading.missing)},
+        ).fetchall()
+        if clashes:
+            warnings.append(
+                f"{column}: {counted(clashes, 'id')} can be told from another only by upper and lower case. They "
+                "count as different people, so one person with both is protected less. Spell them one way."
+            )
+    return tuple(warnings)
