@@ -16,7 +16,7 @@ def integers(scale):
     return rng.geometric(chance, DRAWS) - rng.geometric(chance, DRAWS)
 
 
-@pytest.mark.parametrize(("p", "q", "delta"), [(0.5, 0.2, 0), (0.1, 0.01, 0), (0.99, 0.5, 0), (0.4, 0.1, 0.1)])
+@pytest.mark.parametrize(("p", "q", "delta"), [(0.5, 0.2, 0), (0.2, 0.05, 0), (0.99, 0.5, 0), (0.4, 0.1, 0.1)])
 def test_the_bound_is_wrong_no_more_often_than_stated_summed_over_every_outcome(p, q, delta):
     draws, truth = 25, math.log((p - delta) / q)
     wrong = np.array([[loss_bound(x, draws, y, draws, delta, 0.1) > truth for y in range(26)] for x in range(26)])
