@@ -10,6 +10,9 @@ from numpy.typing import NDArray
 
 def matches(texts: pa.Array, pattern: str) -> pa.Array:
     """Whether each whole text fits the pattern; false where it is null."""
+    if texts.null_count == len(texts):
+        # Compiling a pattern costs more than a small column does.
+        return texts.is_valid()
     return pc.match_substring_regex(texts, f"^(?:{pattern})$").fill_null(False)
 
 

@@ -1,7 +1,7 @@
 """The spellings of a date. A time of day is dropped, so a moment belongs to the day on which it was written."""
 
 import re
-from datetime import date
+from datetime import date, timedelta
 from functools import lru_cache
 from typing import Literal, TypeAlias
 
@@ -55,7 +55,9 @@ _WHOLE = "|".join(
         rf"\d{{4}}{_GAP}{_NAME}{_GAP}\d{{1,2}}",
     )
 )
-_TERSE = rf"[12]\d{{3}}[01]\d[0-3]\d|\d{{4}}[-/年]\d{{1,2}}月?|\d{{1,2}}/\d{{4}}|{_NAME}[- ]\d{{4}}"
+SERIAL = r"[1-6]\d{4}(?:[.,]\d+)?"
+"""A date whose format was lost: a spreadsheet's count of days, from 1927 to 2091."""
+_TERSE = rf"{SERIAL}|[12]\d{{3}}[01]\d[0-3]\d|\d{{4}}[-/年]\d{{1,2}}月?|\d{{1,2}}/\d{{4}}|{_NAME}[- ]\d{{4}}"
 
 
 def _fields(text: str, order: Order) -> tuple[str, int, str] | None:
@@ -80,11 +82,13 @@ def _fields(text: str, order: Order) -> tuple[str, int, str] | None:
 
 @lru_cache(maxsize=2**17)
 def _date(text: str, order: Order) -> date | None:
-    if (fields := _fields(text, order)) is None:
-        return None
-    year, month, day = fields
-    full_year = int(year) if len(year) == 4 else LAST_SHORT_YEAR - (LAST_SHORT_YEAR - int(year)) % 100
+    if re.fullmatch(SERIAL, text):
+        return date(1899, 12, 30) + timedelta(int(text[:5]))
     try:
+        if (fields := _fields(text, order)) is None:
+            return None
+        year, month, day = fields
+        full_year = int(year) if len(year) == 4 else LAST_SHORT_YEAR - (LAST_SHORT_YEAR - int(year)) % 100
         return date(full_year, month, int(day))
     except ValueError:
         return None
@@ -97,7 +101,7 @@ def _without_time(texts: pa.Array) -> pa.Array:
 def day_texts(texts: pa.Array, *, terse: bool = False) -> pa.Array:
     """The part of each text that names a day, or null.
 
-    `terse` admits 20260131, and a month for its first day. Only a declaration can say that those are dates.
+    `terse` admits 20260131, 46053, and a month for its first day. Only a declaration says that those are dates.
     """
     texts = amend(texts, matches(texts, r".{6,40}\d:\d\d.*|[A-Za-z]{3,9}\.?,? .*\d{4}"), texts, _without_time)
     return pc.if_else(matches(texts, f"{_WHOLE}|{_TERSE}" if terse else _WHOLE), texts, None)

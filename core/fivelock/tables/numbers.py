@@ -8,6 +8,7 @@ import pyarrow.compute as pc
 from fivelock.tables.arrays import amend, matches, only
 
 Mark: TypeAlias = Literal[".", ","]
+MARKS: tuple[Mark, ...] = (".", ",")
 
 YES = ("yes", "y", "true", "ja", "wahr", "oui", "vrai", "sí", "si", "sì", "sim", "verdadero", "是", "はい")
 NO = ("no", "n", "false", "nein", "nee", "falsch", "non", "faux", "não", "falso", "否", "いいえ")

@@ -14,7 +14,6 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import numpy as np
 import pyarrow as pa
@@ -25,11 +24,13 @@ from fivelock.spec.columns import Column
 from fivelock.spec.errors import BadInput
 from fivelock.spec.keys import Key, label, normalise
 from fivelock.spec.wall import Confidential
-from fivelock.tables.arrays import flags, only
+from fivelock.tables.arrays import flags, matches, only
 from fivelock.tables.cells import batches
 from fivelock.tables.connection import connect, parquet
+from fivelock.tables.dates import SERIAL
 from fivelock.tables.profile import Misfits
 from fivelock.tables.reading import Reading, normalised, unclear_decimal, unclear_order
+from fivelock.tables.scratch import scratch
 from fivelock.tables.table import Table
 from fivelock.tables.words import counted
 
@@ -79,6 +80,7 @@ class _Declared:
         self.letters = {"number": "n", "date": "d", "category": "tnk" if keys else "tn"}[column.kind]
         self._fate = "matched no key" if keys else f"became missing for not being a {column.kind}"
         self._misfits = Misfits(name)
+        self._serials = False
 
     def convert(self, cells: pa.Array) -> list[pa.Array]:
         coded = cells.dictionary_encode()
@@ -90,6 +92,7 @@ class _Declared:
 
     def _values(self, texts: pa.Array) -> list[pa.Array]:
         if self.letters == "d":
+            self._serials |= matches(texts, SERIAL).true_count > 0
             return [self.reading.dates(texts, terse=True)]
         numbers = self.reading.numbers(texts)
         if self.letters == "n":
@@ -107,7 +110,10 @@ class _Declared:
         return [labels, numbers, pc.coalesce(*found)]
 
     def notes(self) -> list[str]:
-        return self._misfits.notes(self._fate)
+        serials = (
+            f'Column "{self.reading.name}": numbers of five digits are read as spreadsheet days (46023 is 2026-01-01).'
+        )
+        return self._misfits.notes(self._fate) + ([serials] if self._serials else [])
 
 
 def _typed(
@@ -140,15 +146,15 @@ def prepare(table: Table, unit: str | None, columns: Mapping[str, Column], out: 
     declared = [_Declared(table, name, column) for name, column in columns.items()]
     fields = [(f"{letter}{index}", _TYPES[letter]) for index, each in enumerate(declared) for letter in each.letters]
     schema = pa.schema([("unit_text", pa.string()), *fields])
-    with TemporaryDirectory(dir=out.parent, prefix="prepare-") as name:
-        unsorted, finished = Path(name, "unsorted.parquet"), Path(name, "finished.parquet")
+    with scratch(out.parent) as temp:
+        unsorted, finished = temp / "unsorted.parquet", temp / "finished.parquet"
         if ids is None:
             written = _write_numbered(_typed(table, None, declared, schema), schema, finished)
         else:
             with pq.ParquetWriter(unsorted, schema) as writer:
                 for batch in _typed(table, ids, declared, schema):
                     writer.write_batch(batch)
-            with connect(Path(name)) as database:
+            with connect(temp) as database:
                 ordered = database.sql(f"SELECT * FROM {parquet(unsorted)} ORDER BY unit_text")
                 written = _write_numbered(ordered.to_arrow_reader(_GROUP_ROWS), schema, finished)
         finished.replace(out)

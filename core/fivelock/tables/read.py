@@ -11,7 +11,7 @@ from fivelock.spec.errors import BadInput
 from fivelock.spec.reading import ReadSettings
 from fivelock.tables.cells import CellWriter
 from fivelock.tables.connection import connect
-from fivelock.tables.profile import Profile, column_profiles, write_values
+from fivelock.tables.profile import ColumnProfile, Profile, column_profiles, write_values
 from fivelock.tables.sources.files import read_file
 from fivelock.tables.sources.sql import read_sql, without_secrets
 from fivelock.tables.sources.typed import read_frame
@@ -57,7 +57,7 @@ def _store(
     digest, misfits = write_values(cells, found.readings, values, _stage(progress, "Reading the values", 0.65, 0.85))
     summarising = _stage(progress, "Summarising the columns", 0.85, 1)
     with connect(temp) as database:
-        columns = []
+        columns: list[ColumnProfile] = []
         for column in column_profiles(database, values, found.readings, out.rows):
             summarising(len(columns) / len(names))
             columns.append(column)

@@ -1,6 +1,7 @@
 """Folders for temporary copies of rows, which do not outlive the process that made them."""
 
 import shutil
+import time
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -9,6 +10,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 _PREFIX = "scratch-"
+_SECONDS_TO_LOCK = 600
 
 
 def _lock(path: Path) -> FileLock:
@@ -25,15 +27,13 @@ def _erase(folder: Path, lock: FileLock) -> None:
 
 def sweep(root: Path) -> None:
     """Erase the scratch folders under `root` whose processes have ended."""
-    if not root.is_dir():
-        return
-    # The guard keeps a sweep from seeing a lock file that its owner has made but not yet locked.
-    with _lock(root / "sweep"):
-        for name in {path.name.removesuffix(".lock") for path in root.glob(f"{_PREFIX}*")}:
-            lock = _lock(root / name)
-            with suppress(Timeout):
+    for name in {path.name.removesuffix(".lock") for path in root.glob(f"{_PREFIX}*")}:
+        folder, lock = root / name, _lock(root / name)
+        with suppress(Timeout, OSError):
+            # A folder is made only once its lock is held. A new lock file alone may not be locked yet.
+            if folder.exists() or Path(lock.lock_file).stat().st_mtime < time.time() - _SECONDS_TO_LOCK:
                 lock.acquire(blocking=False)
-                _erase(root / name, lock)
+                _erase(folder, lock)
 
 
 @contextmanager
@@ -43,8 +43,7 @@ def scratch(root: Path) -> Iterator[Path]:
     sweep(root)
     folder = root / f"{_PREFIX}{uuid.uuid4().hex}"
     lock = _lock(folder)
-    with _lock(root / "sweep"):
-        lock.acquire()
+    lock.acquire()
     try:
         folder.mkdir(mode=0o700)
         yield folder

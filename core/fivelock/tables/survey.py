@@ -1,7 +1,7 @@
 """Decides each column's reading from all of its cells."""
 
 from collections import Counter
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Generic, TypeVar
@@ -13,7 +13,7 @@ from fivelock.spec.reading import ReadSettings
 from fivelock.tables.arrays import matches
 from fivelock.tables.cells import batches
 from fivelock.tables.dates import LAST_SHORT_YEAR, YEAR_LAST, Order, dates, day_texts
-from fivelock.tables.numbers import CURRENCY, Mark, numbers, truths
+from fivelock.tables.numbers import CURRENCY, MARKS, Mark, numbers, truths
 from fivelock.tables.reading import USUAL_MISSING, Reading, Type, unclear_decimal, unclear_order, without
 from fivelock.tables.words import counted, quoted
 
@@ -44,6 +44,19 @@ class _Votes(Generic[Choice]):
         if len(ranked) == 2 and ranked[0][1] < (2 if ranked[1][1] == 1 else 4 * ranked[1][1]):
             return None
         return ranked[0][0] if ranked else None
+
+    def is_firm(self) -> bool:
+        """Whether more than one cell speaks for a choice."""
+        return max(self.alone.values(), default=0) > 1
+
+    def mattered(self) -> bool:
+        return bool(self.disputed or +self.alone)
+
+    def decide(self, elsewhere: Choice | None, harmless: Choice) -> Choice | None:
+        """A lone cell settles an open question, but cannot overturn what the rest of the file says of other cells."""
+        if self.is_firm() or (self.winner() and not (elsewhere and self.disputed > 1)):
+            return self.winner()
+        return elsewhere or (None if self.mattered() else harmless)
 
 
 @dataclass
@@ -105,9 +118,14 @@ class _Evidence:
             self.dotted += rows(matches(days, r"\d\d?\. ?\d\d?\..*"))
             self.short_years += rows(pc.invert(pc.match_substring_regex(days, r"\d{4}")))
 
-    def own_order(self) -> Order | None:
+    def is_year_first(self) -> bool:
         fit = self.orders.fit
-        return "ymd" if fit["ymd"] > max(fit["dmy"], fit["mdy"]) + 1 else self.orders.winner()
+        return fit["ymd"] > max(fit["dmy"], fit["mdy"]) + 1
+
+    def order(self, elsewhere: Order | None) -> Order | None:
+        # No country writes the month first with dots.
+        custom: Order | None = "dmy" if self.dotted > self.year_last / 2 else None
+        return "ymd" if self.is_year_first() else self.orders.decide(elsewhere or custom, "dmy")
 
     def t_and_f(self) -> bool:
         letters = [sum(self.truths[spelling] for spelling in pair) for pair in ("tT", "fF")]
@@ -134,27 +152,16 @@ class Survey:
     notes: tuple[str, ...]
 
 
-def _shared(choices: Sequence[Choice | None]) -> Choice | None:
-    made = {choice for choice in choices if choice}
+def _shared(columns: Sequence[_Votes[Choice]], custom: Choice | None = None) -> Choice | None:
+    """What the whole file says: its firm columns if they agree, else its custom, else its lone cells."""
+    firm = {votes.winner() for votes in columns if votes.is_firm()}
+    made = (firm or ({custom} if custom else {votes.winner() for votes in columns})) - {None}
     return made.pop() if len(made) == 1 else None
 
 
-def _decimal(seen: _Evidence, elsewhere: Mark | None) -> Mark | None:
-    if own := seen.marks.winner():
-        return own
-    if +seen.marks.alone:
-        return None
-    return elsewhere or (None if seen.marks.disputed else ".")
-
-
-def _order(seen: _Evidence, elsewhere: Order | None) -> Order | None:
-    if own := seen.own_order():
-        return own
-    if +seen.orders.alone:
-        return None
-    # No country writes the month first with dots.
-    by_custom = not seen.orders.disputed or seen.dotted > seen.year_last / 2
-    return elsewhere or ("dmy" if by_custom else None)
+def _common(choices: Iterable[Choice | None]) -> Choice | None:
+    made = set(choices)
+    return made.pop() if len(made) == 1 else None
 
 
 def _notes(reading: Reading, seen: _Evidence, given: ReadSettings) -> list[str]:
@@ -175,8 +182,8 @@ def _notes(reading: Reading, seen: _Evidence, given: ReadSettings) -> list[str]:
     if reading.type == "date":
         if reading.date_order is None:
             notes.append(unclear_order(reading.name))
-        elif seen.orders.disputed and not (given.date_order or seen.own_order()):
-            notes.append(f'{column} fits either order, and is read with date_order = "{reading.date_order}".')
+        elif seen.orders.disputed and not (given.date_order or seen.orders.is_firm()):
+            notes.append(f'{column} has dates that fit either order, read with date_order = "{reading.date_order}".')
         if seen.short_years:
             notes.append(
                 f"{column}: years of two digits are read as {LAST_SHORT_YEAR - 99} to {LAST_SHORT_YEAR}, and stand "
@@ -197,33 +204,34 @@ def survey(
 
     # One program wrote the whole file, so its clear columns settle its unclear ones.
     types = {cells: seen.type() for cells, seen in evidence.items()}
-    marks = [seen.marks.winner() for cells, seen in evidence.items() if types[cells] == "number" and cells not in typed]
-    shared_mark = _shared(marks)
-    shared_order = _shared([seen.own_order() for cells, seen in evidence.items() if types[cells] == "date"])
+    written = [cells for cells in names if types[cells] == "number" and cells not in typed]
     # Where the comma is the decimal mark, programs separate fields with something else.
-    usual_mark: Mark | None = shared_mark or ("." if given.delimiter == "," and not any(marks) else None)
+    custom: Mark | None = "." if given.delimiter == "," else None
+    file_mark = _shared([evidence[cells].marks for cells in written], custom)
+    file_order = _shared([evidence[cells].orders for cells in names if types[cells] == "date"])
 
-    readings, notes, assumed = [], [], []
+    readings, notes = {}, []
     for cells, seen in evidence.items():
         coded = given.missing is None and types[cells] == "text" and seen.codes > seen.present / 2
-        reading = Reading(
+        readings[cells] = Reading(
             name=names[cells],
             cells=cells,
             type=types[cells],
             missing=tuple(text for text in spellings if not (coded and text == "na")),
-            decimal="." if cells in typed else given.decimal or _decimal(seen, usual_mark),
-            date_order=given.date_order or _order(seen, shared_order),
+            decimal="." if cells in typed else given.decimal or seen.marks.decide(file_mark, "."),
+            date_order=given.date_order or seen.order(file_order),
             t_and_f=seen.t_and_f(),
         )
-        readings.append(reading)
-        notes += _notes(reading, seen, given)
-        settled = cells in typed or given.decimal or seen.marks.winner()
-        if reading.type == "number" and reading.decimal and seen.marks.disputed and not settled:
-            assumed.append(reading.name)
-    if assumed:
-        notes.append(
-            f'The numbers in {quoted(assumed)} fit either decimal mark, and are read with decimal = "{usual_mark}" '
-            "to suit the rest of the file."
-        )
-    settings = given.replace(decimal=given.decimal or shared_mark, date_order=given.date_order or shared_order)
-    return Survey(tuple(readings), settings, tuple(notes))
+        notes += _notes(readings[cells], seen, given)
+    for mark in () if given.decimal else MARKS:
+        unsure = [cells for cells in written if evidence[cells].marks.disputed and not evidence[cells].marks.is_firm()]
+        if assumed := [names[cells] for cells in unsure if readings[cells].decimal == mark]:
+            notes.append(f'Numbers in {quoted(assumed)} fit either decimal mark, and are read with decimal = "{mark}".')
+
+    # A choice becomes a setting only where giving it would read every column in the same way again.
+    marks = [readings[cells].decimal for cells in written if evidence[cells].marks.mattered()]
+    orders = [each.date_order for each in readings.values() if each.type == "date" and evidence[each.cells].year_last]
+    settings = given.replace(
+        decimal=given.decimal or (_common(marks) if marks else custom), date_order=given.date_order or _common(orders)
+    )
+    return Survey(tuple(readings.values()), settings, tuple(notes))

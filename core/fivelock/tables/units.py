@@ -20,12 +20,19 @@ _PEOPLE = (
     "|cliente|paciente|usuario|persona|人员|员工|用户|客户|患者|学生|会员|社員|顧客|会員|従業員"
 )
 _ID = "id|ids|identifier|uuid|guid|编号|番号"
-_NUMBER = "no|nr|num|number|nummer|key|code|ref|name|hash|#"
+_NUMBER = "no|nr|num|number|nummer|key|code|ref|hash|#"
+_THINGS = (
+    "row|line|record|index|entry|order|visit|transaction|txn|event|session|invoice|receipt|payment|claim|encounter"
+    "|admission|trip|product|item|category|site|store|shop|branch|dept|department|region|country|state|city|plan|type"
+)
 _PERSON_ID = re.compile(
     rf"(?:.* )?(?:{_PEOPLE}) ?(?:{_ID}|{_NUMBER})|(?:(?:{_ID}|{_NUMBER}) ?)?(?:{_PEOPLE})"
-    r"|[pu]id|ssn|mrn|nhs (?:no|number)|e ?mail(?: address)?|(?:full )?name|matricule|usubjid|姓名|氏名|工号|学号"
+    r"|[pu]id|ssn|mrn|nhs (?:no|number)|matricule|usubjid|工号|学号"
 )
-_ANY_ID = re.compile(rf"(?:.* )?(?:{_ID})|id .*|.*(?:编号|番号)")
+_ANY_ID = re.compile(
+    rf"(?:.* )?(?:{_ID})|id .*|.*(?:编号|番号)|e ?mail(?: address)?|(?:(?:full|{_PEOPLE}) ?)?name|姓名|氏名"
+)
+_THING_ID = re.compile(rf"(?:.* )?(?:{_THINGS}) ?(?:{_ID}|{_NUMBER})")
 
 _SAMPLE_ROWS = 100_000
 _MOST_TRIED = 8
@@ -43,18 +50,32 @@ class _Candidate:
     """The other columns that stay the same within one id."""
 
 
+def _words(name: str) -> str:
+    return re.sub(r"[\s_.\-]+", " ", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)).lower().strip()
+
+
 def _naming(name: str) -> int:
-    words = re.sub(r"[\s_.\-]+", " ", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)).lower().strip()
-    return 2 if _PERSON_ID.fullmatch(words) else 1 if _ANY_ID.fullmatch(words) else 0
+    return 2 if _PERSON_ID.fullmatch(_words(name)) else 1 if _ANY_ID.fullmatch(_words(name)) else 0
+
+
+def _is_code(column: ColumnProfile) -> bool:
+    return column.type == "text" or all(isinstance(value, int) for value in (column.min, column.max, column.sum))
 
 
 def _could_be_id(column: ColumnProfile, rows: int) -> bool:
-    whole = all(isinstance(value, int) for value in (column.min, column.max, column.sum))
+    if _THING_ID.fullmatch(_words(column.name)):
+        return False
     if _naming(column.name):
         # A column called "member" with two values says whether, not who.
         return column.type in ("text", "number") and column.distinct > (2 if rows > 20 else 0)
-    many = column.distinct >= max(20, math.sqrt(rows) / 2)
-    return (column.type == "text" or whole) and many and 1.2 * column.distinct <= rows - column.missing >= 0.9 * rows
+    present = rows - column.missing
+    repeats = present >= max(1.2 * column.distinct, column.distinct + 20)
+    return _is_code(column) and column.distinct >= max(20, math.sqrt(rows) / 2) and repeats and present >= 0.9 * rows
+
+
+def _could_describe(other: ColumnProfile, unit: ColumnProfile) -> bool:
+    # A code with as many values as the id is the same thing under another name, and shows nothing.
+    return 1 < other.distinct < unit.distinct or (other.distinct == unit.distinct and not _is_code(other))
 
 
 def _fixed_columns(
@@ -91,8 +112,7 @@ def unit_candidates(
     found = []
     for reading, column in likely[:_MOST_TRIED]:
         repeats = column.distinct < rows - column.missing
-        # A column with as many values as the id is the same thing under another name, as a label is to its code.
-        others = [other for other, seen in zip(readings, columns, strict=True) if 1 < seen.distinct < column.distinct]
+        others = [other for other, seen in zip(readings, columns, strict=True) if _could_describe(seen, column)]
         fixes = _fixed_columns(database, values, reading, others[:_MOST_COMPARED] if repeats else [], rows)
         found.append(_Candidate(column.name, _naming(column.name), repeats, column.distinct, fixes))
 
@@ -111,14 +131,16 @@ def unit_candidates(
 
 def id_warnings(database: duckdb.DuckDBPyConnection, cells: Path, reading: Reading) -> tuple[str, ...]:
     ids = f"SELECT {reading.cells} AS id FROM {parquet(cells)} WHERE NOT list_contains($missing::TEXT[], lower(id))"
-    ((rounded, long, zeroed, pointed, cased),) = database.execute(
+    missing = {"missing": list(reading.missing)}
+    folded = "lower(nfc_normalize(replace(id, chr(160), ' ')))"
+    ((rounded, long, zeroed, pointed, folds),) = database.execute(
         rf"""SELECT count(*) FILTER (regexp_full_match(id, '\d([.,]\d+)?[eE]\+\d+|\d[.,]\d+[eE]\d\d')),
                     count(*) FILTER (regexp_full_match(id, '\d{{16,}}')),
                     count(*) FILTER (regexp_full_match(id, '\d{{15}}0+')),
                     count(*) FILTER (regexp_full_match(id, '\d+\.0')) BETWEEN 1 AND count(*) - 1,
-                    count(*) FILTER (lower(id) <> id) > 0
+                    count(*) FILTER ({folded} <> id) > 0
              FROM ({ids})""",
-        {"missing": list(reading.missing)},
+        missing,
     ).fetchall()
     column, warnings = f'Column "{reading.name}"', []
     # One long id in ten ends in zero by chance.
@@ -132,14 +154,13 @@ def id_warnings(database: duckdb.DuckDBPyConnection, cells: Path, reading: Readi
             f"{column}: only some ids end in .0. Ids are text, so 7 and 7.0 count as two people, and one person "
             "with both is protected less. Spell them one way."
         )
-    if cased:
-        ((clashes,),) = database.execute(
-            f"SELECT count(*) - count(DISTINCT lower(id)) FROM (SELECT DISTINCT id FROM ({ids}))",
-            {"missing": list(reading.missing)},
-        ).fetchall()
+    if folds:
+        query = f"SELECT count(*) - count(DISTINCT {folded}) FROM (SELECT DISTINCT id FROM ({ids}))"
+        ((clashes,),) = database.execute(query, missing).fetchall()
         if clashes:
             warnings.append(
-                f"{column}: {counted(clashes, 'id')} can be told from another only by upper and lower case. They "
-                "count as different people, so one person with both is protected less. Spell them one way."
+                f"{column}: some ids differ only in case, or in how an accent or space is stored "
+                f"({counted(clashes, 'extra spelling')}). Each counts as another person, so one person with two "
+                "spellings is protected less. Spell them one way."
             )
     return tuple(warnings)

@@ -1,6 +1,7 @@
 """CSV and its relatives."""
 
 import csv
+import io
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -50,15 +51,14 @@ def _sample(lines: Iterable[str]) -> list[str]:
 
 
 def _agreement(sample: list[str], delimiter: str) -> float:
-    """The share of the rows that this delimiter splits alike, with a little more for splitting at all."""
+    """The share of the rows that this delimiter splits, where splitting alike counts double."""
     try:
         rows = [row for row in csv.reader(sample, delimiter=delimiter, skipinitialspace=True) if "".join(row).strip()]
     except csv.Error:
         return 0
     widths = Counter(len(row) for row in rows if len(row) > 1)
-    if not widths or (widths.total() <= len(rows) / 2 and len(rows[-1]) == len(rows[0]) == 1 and len(widths) != 1):
-        return 0
-    if widths.total() <= len(rows) / 2 and len(rows[0]) == 1 and len(rows) > 12:
+    # A few titles do not split, but where most of a long sample does not, the rest holds the character as text.
+    if not widths or (widths.total() <= len(rows) / 2 and len(rows) > 12 and len(rows[0]) == 1):
         return 0
     # A wrong delimiter leaves the quotes of the right one inside its cells.
     broken = sum(any(cell.count('"') % 2 for cell in row) for row in rows)
@@ -115,12 +115,12 @@ def read_delimited(path: Path, settings: ReadSettings, out: CellWriter) -> ReadS
     delimiter = settings.delimiter or (announced[1] if announced else _detect_delimiter(head))
     skipped = max(settings.skip_rows or 0, 1 if announced else 0)
     total = path.stat().st_size
-    with path.open(encoding=settings.encoding, newline="") as file:
+    with path.open("rb") as raw, io.TextIOWrapper(raw, settings.encoding, newline="") as file:
         lines = Lines(file)
         return read_grid(
             _rows(islice(lines, skipped, None), lines, delimiter, skipped),
             settings.replace(delimiter=delimiter),
             out,
-            done=lambda: file.buffer.tell() / total,
+            done=lambda: raw.tell() / total,
             ends_cleanly=lambda: lines.last.endswith(("\n", "\r")),
         )

@@ -127,9 +127,11 @@ def _read_plain(path: Path, head: bytes, settings: ReadSettings, out: CellWriter
     encoding = settings.encoding or detect_encoding(path, out.notes)
     settings = settings.replace(encoding=encoding)
     try:
-        start = re.match(r'[\ufeff\s]*(\[\s*)?\{\s*["}]', head.decode(encoding, errors="ignore"))
-        if start and settings.delimiter is None:
-            read_records(path, settings, out, is_array=bool(start[1]))
+        start = head.decode(encoding, errors="ignore").removeprefix("\ufeff")
+        is_array = bool(re.match(r'\s*\[\s*\{\s*["}]', start))
+        # Under a line or two of remarks, JSON would otherwise pass for CSV, since it is full of commas.
+        if settings.delimiter is None and (is_array or re.match(r'\s*((//|#|`).*\s+)*\{\s*["}]', start)):
+            read_records(path, settings, out, is_array=is_array)
             return settings
         return read_delimited(path, settings, out)
     except UnicodeError:

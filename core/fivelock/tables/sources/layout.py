@@ -4,11 +4,13 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import pairwise, takewhile
+from itertools import pairwise, product, takewhile
 from typing import Literal, TypeAlias
 
+import pyarrow as pa
+
 from fivelock.tables.cells import PADDING
-from fivelock.tables.numbers import CURRENCY_WORDS, NO, YES
+from fivelock.tables.numbers import CURRENCY_WORDS, MARKS, NO, YES, numbers
 from fivelock.tables.reading import USUAL_MISSING
 
 Row: TypeAlias = tuple[int, list[str]]
@@ -58,6 +60,8 @@ class Shape:
     always: frozenset[int]
     """The columns that nearly every row fills."""
     usual_filled: int
+    labels: frozenset[str]
+    """The texts that start several whole rows."""
 
     def fits(self, cells: Sequence[str]) -> int:
         """How many cells have their column's kind, where that is more telling than text."""
@@ -70,6 +74,12 @@ class Shape:
 
     def is_wide(self, cells: Sequence[str]) -> bool:
         return len(filled(cells)) > self.usual_filled / 2
+
+    def is_like_data(self, cells: Sequence[str]) -> bool:
+        return self.is_wide(cells) and not self.misfits(cells)
+
+    def has_data(self, column: int) -> bool:
+        return column < self.width and self.kinds[column] != "blank"
 
     def has_gaps(self, cells: Sequence[str]) -> bool:
         return any(index >= len(cells) or not cells[index].strip() for index in self.always)
@@ -92,7 +102,9 @@ def shape_of(rows: Sequence[Row]) -> Shape:
         if seen.total() >= 0.9 * len(body):
             always.add(index)
         kinds.append(max(seen, key=lambda each: (seen[each], each != "text")) if seen else "blank")
-    return Shape(width, tuple(kinds), frozenset(always), usual_filled)
+    starts = Counter(cells[0].strip() for cells in wide if len(filled(cells)) >= usual_filled)
+    labels = frozenset(text for text, count in starts.items() if count > 1)
+    return Shape(width, tuple(kinds), frozenset(always), usual_filled, labels)
 
 
 def first_row(rows: Sequence[Row], shape: Shape) -> int:
@@ -142,29 +154,60 @@ def is_header(cells: Sequence[str], below: Sequence[Row], shape: Shape) -> bool:
         return True
     names = [(index, cell.strip()) for index, cell in enumerate(cells) if cell.strip()]
     columns = {index: {row[index].strip() for _, row in below if index < len(row)} for index, _ in names}
-    recurring = sum(name in columns[index] for index, name in names if all(row != cells for _, row in below))
+    recurring = sum(name in columns[index] for index, name in names) if all(row != cells for _, row in below) else 0
+    if shape.misfits(cells) > shape.fits(cells):
+        return recurring < len(names) / 2
     if shape.misfits(cells):
         # One stray word among numbers does not make a header of a row whose other cells recur below it.
-        return shape.misfits(cells) >= shape.fits(cells) or recurring < len(names) / 3
+        return recurring < len(names) / 3
     if not shape.fits(cells):
         return recurring <= len(names) / 2
-    # Columns are also named by years, by dates, or 0, 1, 2.
+    # Columns are also named by years, or 0, 1, 2.
     values = [(index, name) for index, name in names if kind(name) != "text"]
-    if all(_is_year(name) and not any(map(_is_year, columns[index])) for index, name in values):
+    if all(_is_year(name) and sum(map(_is_year, columns[index])) < len(columns[index]) / 2 for index, name in values):
         return True
-    counting = all(name.isdecimal() for _, name in values) and len(values) > 2
+    counting = all(re.fullmatch("[0-9]{1,5}", name) for _, name in values) and len(values) > 2
     return counting and all(int(second) == int(first) + 1 for (_, first), (_, second) in pairwise(values))
+
+
+def is_subheader(cells: Sequence[str], shape: Shape) -> bool:
+    """A line under the header that gives units of measure or longer names, or only underlines it."""
+    texts = filled(cells)
+    if shape.fits(cells) or shape.usual_filled == 1:
+        return False
+    if all(re.fullmatch(r"[-=:+]{3,}|\(.*\)|\[.*\]", text) for text in texts):
+        return True
+    over_text = filled([cell for cell, usual in zip(cells, shape.kinds, strict=False) if usual == "text"])
+    if not over_text:
+        return shape.misfits(cells) > 0 and (shape.has_gaps(cells) or shape.misfits(cells) > 1)
+    typed = sum(usual not in ("text", "blank") for usual in shape.kinds)
+    return shape.misfits(cells) == typed > 1 and len(set(texts)) == len(texts)
 
 
 def is_total(cells: Sequence[str], shape: Shape, *, at_end: bool) -> bool:
     """A label such as Total, with nothing beside it but numbers."""
     texts = filled(cells)
-    words = [text for text in texts if kind(text) not in ("number", "blank")]
-    if not words or words[0] != texts[0] or not all(_SUMMARY.fullmatch(word) for word in words):
+    if not texts or not _SUMMARY.fullmatch(texts[0]) or texts[0] in shape.labels:
+        return False
+    if not all(kind(text) in ("number", "blank") or _SUMMARY.fullmatch(text) for text in texts):
         return False
     # "Total" is also a company and a kind of knee replacement, so the row must be unlike the data in some way.
-    unlike = shape.has_gaps(cells) or shape.misfits(cells) > 0
-    return unlike or (at_end and bool(re.fullmatch(rf"(?i)(?:{_TOTAL_WORDS}):?", words[0])))
+    unlike = (shape.has_gaps(cells) or shape.misfits(cells) > 0) and (at_end or len(texts) > 1)
+    return unlike or (at_end and bool(re.fullmatch(rf"(?i)(?:{_TOTAL_WORDS}):?", texts[0])))
+
+
+def is_bare_total(cells: Sequence[str], above: Sequence[Row], shape: Shape) -> bool:
+    """A last row with no label and no id, in which a number is at least the sum of the rows just above it."""
+    numeric = [index for index, cell in enumerate(cells) if filled([cell])]
+    if 0 in numeric or 0 not in shape.always or len(above) < 2 or any(kind(cells[i]) != "number" for i in numeric):
+        return False
+    for index, mark in product(numeric, MARKS):
+        texts = [row[index].strip() for _, row in above if index < len(row)] + [cells[index].strip()]
+        *parts, last = numbers(pa.array(texts), mark).to_pylist()
+        total = sum(part or 0 for part in parts)
+        if last is not None and abs(last) >= 0.999 * abs(total) > 0 and last not in parts:
+            return True
+    return False
 
 
 def is_footnote(cells: Sequence[str], shape: Shape, *, set_off: bool) -> bool:
@@ -174,4 +217,5 @@ def is_footnote(cells: Sequence[str], shape: Shape, *, set_off: bool) -> bool:
         return shape.has_gaps(cells) or len(cells) != shape.width or shape.misfits(cells) > 0 or set_off
     if len(texts) > 1 or shape.usual_filled == 1 or kind(texts[0]) != "text":
         return False
-    return set_off or len(texts[0].split()) > 3 or (shape.misfits(cells) > 0 and " " in texts[0])
+    is_rule = not any(letter.isalnum() for letter in texts[0])
+    return set_off or is_rule or len(texts[0].split()) > 3 or (shape.misfits(cells) > 0 and " " in texts[0])

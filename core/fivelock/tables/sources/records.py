@@ -25,10 +25,10 @@ def _flat(record: dict[str, object], prefix: str = "") -> dict[str, object]:
     return flat
 
 
-def _lines(path: Path, encoding: str | None) -> Iterator[dict[str, object]]:
-    with path.open(encoding=encoding) as file:
+def _lines(path: Path, settings: ReadSettings) -> Iterator[dict[str, object]]:
+    with path.open(encoding=settings.encoding) as file:
         for number, line in enumerate(Lines(file), 1):
-            if not line.strip():
+            if not line.strip() or number <= (settings.skip_rows or 0):
                 continue
             try:
                 record = json.loads(line.removeprefix("\ufeff"))
@@ -37,8 +37,8 @@ def _lines(path: Path, encoding: str | None) -> Iterator[dict[str, object]]:
                 flat = None
             if flat is None:
                 raise BadInput(
-                    f"line {number} is not a whole JSON object. Write one object on each line, and check that the "
-                    "file is not cut short."
+                    f"line {number} is not a whole JSON object. Write one object on each line, set skip_rows for "
+                    "any lines above the first, and check that the file is not cut short."
                 )
             yield flat
 
@@ -61,7 +61,7 @@ def read_records(path: Path, settings: ReadSettings, out: CellWriter, *, is_arra
     array = _array(path, settings.encoding) if is_array else None
 
     def records() -> Iterator[dict[str, object]]:
-        return _lines(path, settings.encoding) if array is None else iter(array)
+        return _lines(path, settings) if array is None else iter(array)
 
     # A field may first appear in the last record, so the names take a pass of their own.
     fields: dict[str, object] = {}

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -50,18 +51,36 @@ def _size(sheet: CalamineSheet) -> int:
     return sum(4 * cells if cells > 1 else cells for cells in rows)
 
 
+def _merged_down(sheet: CalamineSheet) -> dict[int, list[int]]:
+    """For each line, the columns in which its cell is merged with the one above. A reader sees the value in both."""
+    left = sheet.start[1] if sheet.start else 0
+    merged: dict[int, list[int]] = defaultdict(list)
+    for (top, column), (bottom, right) in sheet.merged_cell_ranges or ():
+        if column == right and 0 <= column - left < sheet.width:
+            for row in range(top + 1, min(bottom, sheet.total_height) + 1):
+                merged[row + 1].append(column - left)
+    return merged
+
+
 class _Rows:
     def __init__(self, sheet: CalamineSheet, skipped: int, out: CellWriter) -> None:
         self._sheet, self._skipped, self._out = sheet, skipped, out
         self._line = 0
 
     def __iter__(self) -> Iterator[Row]:
-        for self._line, values in enumerate(self._sheet.iter_rows() if self._sheet.start else (), 1):
-            if self._line > self._skipped:
+        if merged := _merged_down(self._sheet):
+            self._out.notes.append("Cells that are merged over several rows give their value to each of those rows.")
+        above: list[str] = []
+        for line, values in enumerate(self._sheet.iter_rows() if self._sheet.start else (), 1):
+            cells = [as_text(_as_shown(value)) for value in values]
+            for index in merged.get(line, ()) if above else ():
+                cells[index] = above[index]
+            self._line, above = line, cells.copy()
+            if line > self._skipped:
                 for index, value in enumerate(values):
                     if isinstance(value, float) and not value.is_integer():
                         self._out.mark_typed(index)
-                yield self._line, [as_text(_as_shown(value)) for value in values]
+                yield line, cells
 
     def done(self) -> float:
         return self._line / (self._sheet.total_height + 1)

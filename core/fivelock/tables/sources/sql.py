@@ -21,7 +21,8 @@ def without_secrets(url: str) -> str:
     scheme, _, rest = url.partition("://")
     if re.search(r"\?.*@", rest):
         return f"{scheme}://…"
-    return f"{scheme}://{re.split(r'[?;]', rest.rpartition('@')[2])[0]}"
+    place = re.split("[?;]", rest.rpartition("@")[2])[0]
+    return f"{scheme}://{re.sub(r'^([^/:]*):(?![0-9]+(/|$)).*', lambda found: found[1], place)}"
 
 
 def _parsed(url: str) -> URL | None:
@@ -75,6 +76,8 @@ def read_sql(address: str, settings: ReadSettings, out: CellWriter, allowed_urls
 
     if (url := _parsed(address)) is None:
         raise BadInput("is not a database URL. Write it as postgresql://user@host/database.")
+    if url.drivername in ("http", "https", "ftp", "s3", "gs", "file"):
+        raise BadInput("is not a database, and Fivelock downloads nothing. Give the path of a copy of the file.")
     if not any(_permits(_parsed(allowed), url) for allowed in allowed_urls):
         raise BadInput(
             "is not a database that this server allows. Have it added to the allowed URLs, or export a file instead."

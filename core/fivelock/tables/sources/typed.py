@@ -32,7 +32,8 @@ def as_text(value: object) -> str:
         return "true" if value else "false"
     if isinstance(value, float | np.floating):
         # Beyond 2**53 a float has lost digits, and the exponent keeps that in sight.
-        return "" if math.isnan(value) else str(int(value)) if value.is_integer() and abs(value) < 2**53 else str(value)
+        whole = value.is_integer() and math.fabs(value) < 2**53
+        return "" if math.isnan(value) else str(int(value)) if whole else str(value)
     if isinstance(value, Decimal) and value.is_finite():
         return str(int(value)) if value == value.to_integral_value() else f"{value:f}".rstrip("0")
     if isinstance(value, datetime):

@@ -1,0 +1,122 @@
+"""Collects a grid's rows of data into columns, so that no value lands in another's column."""
+
+from collections.abc import Callable, Iterable
+
+import numpy as np
+import pyarrow.compute as pc
+
+from fivelock.spec.errors import BadInput
+from fivelock.spec.reading import ReadSettings
+from fivelock.tables.arrays import flags, matches
+from fivelock.tables.cells import PADDING, CellWriter
+from fivelock.tables.sources.layout import TOTAL, Row, Shape, filled, is_footnote, is_total
+from fivelock.tables.sources.typed import text_array
+from fivelock.tables.words import counted
+
+_BATCH_CELLS = 400_000
+_BATCH_BYTES = 2**24
+
+
+class _Lines:
+    """A count of lines, with the first few of their numbers."""
+
+    def __init__(self) -> None:
+        self.count = 0
+        self._first: list[int] = []
+
+    def add(self, line: int) -> None:
+        self.count += 1
+        if len(self._first) < 5:
+            self._first.append(line)
+
+    def __str__(self) -> str:
+        more = f" and {self.count - len(self._first):,} more" if self.count > len(self._first) else ""
+        return f"line{'s' * (self.count > 1)} {', '.join(map(str, sorted(self._first)))}{more}"
+
+
+class Body:
+    def __init__(self, shape: Shape, width: int, header: list[str], settings: ReadSettings, out: CellWriter) -> None:
+        """`header` is what a repeat of the header would look like, or empty."""
+        self._shape, self._width, self._header, self._settings, self._out = shape, width, header, settings, out
+        self._cells: list[str] = []
+        self._lines: list[int] = []
+        self.short, self._long, self._bad, self._repeats, self._asides = (_Lines() for _ in range(5))
+
+    def extend(self, rows: Iterable[Row], done: Callable[[], float]) -> None:
+        cells, lines, width = self._cells, self._lines, self._width
+        # The first batch is small, and tells how many rows of this file fit a batch of bounded size.
+        step = 100
+        for line, row in rows:
+            if len(row) == width or self._mend(line, row):
+                cells += row
+                lines.append(line)
+                if len(lines) >= step:
+                    step = max(100, min(_BATCH_CELLS // width, step * _BATCH_BYTES // self._flush()))
+                    self._out.progress(done())
+        self._flush()
+
+    def _is_data(self, line: int, row: list[str]) -> bool:
+        if self._header and filled(row) == filled(self._header):
+            self._repeats.add(line)
+            return False
+        if self._settings.footer_rows is None and (
+            is_total(row, self._shape, at_end=False)
+            or (len(row) == 1 < self._width and is_footnote(row, self._shape, set_off=False))
+        ):
+            self._asides.add(line)
+            return False
+        return True
+
+    def _mend(self, line: int, row: list[str]) -> bool:
+        """Bring a row to the table's width, if nothing suggests that its values have moved."""
+        if not filled(row):
+            self._out.blank_rows += 1
+            return False
+        if not self._is_data(line, row):
+            return False
+        surplus = len(row) - self._width
+        if not filled(row[self._width :]) and (len(row) == self._shape.width or not self._shape.misfits(row)):
+            (self._long if surplus > 0 else self.short).add(line)
+            row[:] = row[: self._width] + [""] * -surplus
+            return True
+        if not self._settings.skip_bad_rows:
+            fields = "one field" if abs(surplus) == 1 else f"{abs(surplus):,} fields"
+            raise BadInput(
+                f"line {line} has {fields} too {'many' if surplus > 0 else 'few'} ({len(row):,} for "
+                f"{counted(self._width, 'column')}), so its values would land in the wrong columns. Correct it (a "
+                "value that holds the delimiter needs quotes), check delimiter and skip_rows, or set "
+                "skip_bad_rows = true to leave such lines out."
+            )
+        self._bad.add(line)
+        return False
+
+    def _flush(self) -> int:
+        """Hand the collected rows on. Returns their size in bytes."""
+        if not self._lines:
+            return 1
+        cells, width = text_array(self._cells), self._width
+        starts = np.arange(0, len(cells), width)
+        # Only a row that starts like the header or a total needs a closer look.
+        column = next((index for index in range(width) if self._shape.has_data(index)), 0)
+        leading = pc.utf8_trim(cells.take(starts + column), PADDING)
+        doubtful = flags(matches(leading, TOTAL)) | flags(pc.equal(leading, ""))
+        if column < len(self._header):
+            doubtful |= flags(pc.equal(leading, self._header[column].strip(PADDING)))
+        keep = np.ones(len(starts), np.bool_)
+        for index in np.flatnonzero(doubtful).tolist():
+            keep[index] = self._is_data(self._lines[index], self._cells[index * width : (index + 1) * width])
+        kept = starts[keep]
+        self._out.add([cells.take(kept + column) for column in range(width)])
+        self._cells.clear()
+        self._lines.clear()
+        return max(int(cells.nbytes), 1)
+
+    def notes(self) -> list[str]:
+        remarks = (
+            (self.short, "Fields are missing on {}. They are taken to be the last ones, and blank."),
+            (self._long, "Left out surplus blank fields at the end of {}."),
+            (self._bad, "Left out {}, with too many or too few fields."),
+            (self._repeats, "Left out the repeated header on {}."),
+            (self._asides, "Left out the totals or remarks on {}. To keep them, set footer_rows = 0."),
+        )
+        return [text.format(lines) for lines, text in remarks if lines.count]
