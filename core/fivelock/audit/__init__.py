@@ -1,7 +1,26 @@
 """Black-box tests of any mechanism. A test can refute a guarantee, but never prove one."""
 
+from fivelock.audit.adapters import ADAPTERS, Adapter, audit_library
+from fivelock.audit.auditor import audit_function
 from fivelock.audit.distributions import Family
 from fivelock.audit.fit import Bin, Fit, Quantile, fit_choices, fit_integers
+from fivelock.audit.loading import load_function
 from fivelock.audit.loss import epsilon_lower_bound, float_leak
+from fivelock.audit.verdict import Audit
 
-__all__ = ["Bin", "Family", "Fit", "Quantile", "epsilon_lower_bound", "fit_choices", "fit_integers", "float_leak"]
+__all__ = [
+    "ADAPTERS",
+    "Adapter",
+    "Audit",
+    "Bin",
+    "Family",
+    "Fit",
+    "Quantile",
+    "audit_function",
+    "audit_library",
+    "epsilon_lower_bound",
+    "fit_choices",
+    "fit_integers",
+    "float_leak",
+    "load_function",
+]
