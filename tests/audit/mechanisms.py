@@ -19,8 +19,6 @@ class Case:
     codes: tuple[str, ...] = ()
     """For a broken mechanism, the findings of which one must appear."""
     options: dict = field(default_factory=dict)
-    calls: int = 400_000
-    """Enough to expose it, with a wide margin."""
 
 
 def laplace(scale):

@@ -67,6 +67,7 @@ def audit_library(
     low_bits: bool = True,
     seconds: float = 8.0,
     max_calls: int = 4_000_000,
+    false_alarm: float = 1e-7,
 ) -> Audit:
     """Audits a library's Laplace mechanism, set up for this ε. No code but the library's runs."""
     adapters = {adapter.name: adapter for adapter in ADAPTERS}
@@ -91,4 +92,5 @@ def audit_library(
         low_bits=low_bits,
         seconds=seconds,
         max_calls=max_calls,
+        false_alarm=false_alarm,
     )

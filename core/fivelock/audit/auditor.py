@@ -19,7 +19,7 @@ from fivelock.audit.verdict import Audit
 from fivelock.spec.errors import BadInput, nearest
 from fivelock.spec.findings import Finding
 
-DEFAULT_SECONDS = 22.0
+DEFAULT_SECONDS = 24.0
 _FEW_CALLS = 20_000
 _FEWEST_FOR_SHAPE = 50
 
@@ -36,7 +36,7 @@ def audit_function(
     low_bits: bool = True,
     seconds: float = DEFAULT_SECONDS,
     max_calls: int = 4_000_000,
-    false_alarm: float = 1e-8,
+    false_alarm: float = 1e-7,
     reload: Callable[[], Mechanism] | None = None,
 ) -> Audit:
     """Looks for evidence that `function` is not (ε, δ)-differentially private.
@@ -90,7 +90,7 @@ def _test_noise(
         caller.function = reload()
         if replays(opening, caller.draw(zero, 2 * len(opening)), false_alarm):
             return [verdict.seed_finding()], None
-    share, most = (0.25, 60_000) if claims else (0.04, 30_000)
+    share, most = (0.25, 60_000) if claims else (0.08, 30_000)
     # Timed again over several calls, since one call's time is too erratic to plan by.
     caller.draw(zero, min(20, caller.affordable([zero], 0.002)))
     outputs = caller.draw(zero, min(most, caller.affordable([zero], share)))
@@ -115,7 +115,7 @@ def _search(
     """The findings and the best lower bound on ε, up to the first violation on inputs of the kind served."""
     bound = 0.0
     warning: list[Finding] = []
-    for results in hunt(caller, surveyed, epsilon, delta, false_alarm, low_bits):
+    for results in hunt(caller, surveyed, served, epsilon, delta, false_alarm, low_bits):
         pair = results[0].pair
         found = [verdict.loss_finding(result, epsilon, caller) for result in _violations(results, epsilon)]
         if pair.within(served):

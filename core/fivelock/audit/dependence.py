@@ -16,11 +16,13 @@ def echo_lag(outputs: Floats, false_alarm: float) -> int | None:
         return None
     lag, rest = _likeliest_lag(outputs[:cut]), outputs[cut:]
     paired = 2 * len(rest) // 3
-    # Every other block of `lag` calls, so that no draw is used twice.
+    rng = np.random.default_rng()
+    # Blocks of `lag` calls, at least two apart so that no draw is used twice, and unevenly so as to meet every phase.
+    blocks = np.append(0, np.cumsum(rng.integers(2, 4, paired // lag)))
     places = np.arange(paired - lag)
-    places = places[places // lag % 2 == 0]
+    places = places[np.isin(places // lag, blocks)]
     # Shuffled, or the controls might fall in step with the cycle too.
-    controls = np.random.default_rng().permutation(rest[paired:])[: len(places)]
+    controls = rng.permutation(rest[paired:])[: len(places)]
     places = places[: len(controls)]
     return lag if _linked(rest[places], rest[places + lag], controls, false_alarm) else None
 

@@ -7,14 +7,14 @@ hold together, and the search may stop at any of them.
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from fivelock.audit.binomial import Floats
 from fivelock.audit.calling import Caller
 from fivelock.audit.events import Trial, find_suspects, try_suspect
-from fivelock.audit.neighbours import Pair
+from fivelock.audit.neighbours import Inputs, Pair
 
 
 @dataclass(frozen=True)
@@ -78,9 +78,15 @@ def survey(caller: Caller, pairs: Sequence[Pair]) -> list[Sampled]:
 
 
 def hunt(
-    caller: Caller, surveyed: Sequence[Sampled], epsilon: float, delta: float, false_alarm: float, low_bits: bool
+    caller: Caller,
+    surveyed: Sequence[Sampled],
+    served: Inputs,
+    epsilon: float,
+    delta: float,
+    false_alarm: float,
+    low_bits: bool,
 ) -> Iterator[list[Result]]:
-    """Yields the results of each look at a pair. A pair that has shown a violation is not tried again."""
+    """Yields the results of each look at a pair. Pairs beyond the inputs served take part in the first round only."""
     field = list(surveyed)
     for stage in _ROUNDS:
         field.sort(key=lambda one: -one.suspicion - _FIRST_PAIR_LEAD * (one.pair == surveyed[0].pair))
@@ -101,12 +107,8 @@ def hunt(
                     entrant.pair, np.append(entrant.first, first), np.append(entrant.second, second), suspicion
                 )
                 noiseless = entrant.noiseless
-                results = [Result(entrant.pair, trial, trial.bound(delta, chance), noiseless) for trial in trials]
-                yield results
-                if any(result.bound > epsilon for result in results):
-                    entrant = replace(entrant, suspicion=math.inf)
-                    break
-            if entrant.suspicion < math.inf:
+                yield [Result(entrant.pair, trial, trial.bound(delta, chance), noiseless) for trial in trials]
+            if entrant.pair.within(served):
                 field.append(entrant)
 
 
