@@ -24,7 +24,7 @@ class ReadSettings(Declaration):
     header: bool | None = None
     """Whether the first row holds the column names."""
     footer_rows: Annotated[int, Field(ge=0, le=1000)] | None = None
-    """The rows at the end, blank ones aside, that are not data. With 0, totals and footnotes are kept."""
+    """The rows at the end, blank ones aside, that are not data. With 0, no total or remark is left out."""
     skip_bad_rows: bool | None = None
     """Leave out rows with the wrong number of fields, instead of refusing the file."""
     missing: tuple[str, ...] | None = None

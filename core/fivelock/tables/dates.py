@@ -42,7 +42,7 @@ _TIME = (
 )
 _WEEKDAY = r"(?i)^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? +"
 _GAP = r"(?:[-/.,]? *| de )"
-_NAME = r"\pL{3,10}\.?"
+_NAME = r"[A-Za-zÀ-ÿ]{3,10}\.?"
 _DAY = r"\d{1,2}(?:st|nd|rd|th|er)?"
 _YEAR = r"(?:\d\d|\d{4})"
 YEAR_LAST = rf"\d{{1,2}}[-/.] ?\d{{1,2}}[-/.] ?{_YEAR}\.?"
@@ -103,7 +103,7 @@ def day_texts(texts: pa.Array, *, terse: bool = False) -> pa.Array:
 
     `terse` admits 20260131, 46053, and a month for its first day. Only a declaration says that those are dates.
     """
-    texts = amend(texts, matches(texts, r".{6,40}\d:\d\d.*|[A-Za-z]{3,9}\.?,? .*\d{4}"), texts, _without_time)
+    texts = amend(texts, matches(texts, r".+\d:\d\d.*|[A-Za-z]+\.?,? .*\d{4}"), texts, _without_time)
     return pc.if_else(matches(texts, f"{_WHOLE}|{_TERSE}" if terse else _WHOLE), texts, None)
 
 

@@ -7,10 +7,13 @@ UNPACK_RATIO = 250
 UNPACK_FREELY = 2**28
 WORKBOOK_BYTES = 2**31
 """Of a workbook once unpacked, since a sheet is held in memory whole."""
+SHEET_CELLS = 100_000_000
+"""Of the rectangle around a sheet's values, blank cells included, for the same reason."""
 JSON_ARRAY_BYTES = 2**28
 """An array is held in memory whole; JSON Lines is not."""
 ROWS = 2**31 - 1
 """The engine sizes its integer totals for this many rows."""
-COLUMNS = 20_000
+COLUMNS = 16_384
+"""As many as a spreadsheet has."""
 CELL_CHARACTERS = 1_000_000
 LINE_CHARACTERS = 16_000_000

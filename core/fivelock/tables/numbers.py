@@ -31,6 +31,10 @@ _DRESSED = "|".join(
     )
 )
 
+# A cheap sieve that words and most ids do not pass.
+_PIECE = rf"(?:[^\x00-\x7f]|[-+()%$'.,eE \d]|{CURRENCY_WORDS})"
+_LIKELY = rf"{_PIECE}*[0-9０-９]{_PIECE}*"
+
 
 def _plain(decimal: Mark) -> str:
     return rf"-?(?:\d+(?:[{decimal}]\d*)?|[{decimal}]\d+){_EXPONENT}"
@@ -48,7 +52,8 @@ def _cast(texts: pa.Array, decimal: Mark) -> pa.Array:
 
 
 def _undressed(texts: pa.Array, decimal: Mark) -> pa.Array:
-    texts = pc.utf8_normalize(texts, "NFKC")
+    # Normalising would turn 10² into 102.
+    texts = pc.utf8_normalize(only(texts, pc.invert(pc.match_substring_regex(texts, r"\p{No}"))), "NFKC")
     texts = pc.replace_substring_regex(pc.replace_substring(texts, "’", "'"), "[−–—‒]", "-")
     # In a price, "12,-" is a round twelve and not a negative.
     texts = pc.replace_substring_regex(texts, r"(\d)[.,]--?($| )", r"\1\2")
@@ -69,8 +74,7 @@ def numbers(texts: pa.Array, decimal: Mark) -> pa.Array:
     plain = matches(texts, _plain(decimal))
     values = _cast(only(texts, plain), decimal)
     if values.null_count > texts.null_count:
-        # A cheap first sieve. Raised digits are no digits: normalising would turn 10² into 102.
-        likely = matches(texts, r"[^\d\p{No}]{0,8}\p{Nd}[\p{Nd}\p{Z}.,'’，．]*(?:[eE][-+]?\d+)?[^\d\p{No}]{0,8}")
+        likely = matches(texts, _LIKELY)
         values = amend(values, pc.and_not(likely, plain), texts, lambda rest: _undressed(rest, decimal))
         values = amend(values, matches(texts, "(?i)[-+]?(?:inf|infinity|∞)"), texts, _infinities)
     # Adding zero turns -0.0 into 0.0, so that the two are one value.

@@ -57,6 +57,7 @@ def _store(
     digest, misfits = write_values(cells, found.readings, values, _stage(progress, "Reading the values", 0.65, 0.85))
     summarising = _stage(progress, "Summarising the columns", 0.85, 1)
     with connect(temp) as database:
+        database.execute("SET parquet_metadata_cache = true")
         columns: list[ColumnProfile] = []
         for column in column_profiles(database, values, found.readings, out.rows):
             summarising(len(columns) / len(names))

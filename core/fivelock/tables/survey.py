@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fivelock.spec.reading import ReadSettings
-from fivelock.tables.arrays import matches
+from fivelock.tables.arrays import matches, only
 from fivelock.tables.cells import batches
 from fivelock.tables.dates import LAST_SHORT_YEAR, YEAR_LAST, Order, dates, day_texts
 from fivelock.tables.numbers import CURRENCY, MARKS, Mark, numbers, truths
@@ -90,9 +90,15 @@ class _Evidence:
         self.present += rows(present)
         # A float would drop the leading zeros or the last digits of these.
         self.identifiers += rows(pc.and_(present, matches(texts, r"0\d+|\d{16,}")))
+        # Most numbers are plain, and need no parsing to tell which marks can read them.
         whole = pc.and_(present, matches(texts, r"-?\d+"))
-        self.marks.fit.update({".": rows(whole), ",": rows(whole)})
+        self.marks.fit.update(dict.fromkeys(MARKS, rows(whole)))
         rest = pc.and_not(present, whole)
+        for mark in MARKS:
+            clear = pc.and_(rest, matches(only(texts, rest), rf"-?\d+[{mark}](?:\d\d?|\d{{4,}})|-?0[{mark}]\d+"))
+            self.marks.fit[mark] += rows(clear)
+            self.marks.alone[mark] += rows(clear)
+            rest = pc.and_not(rest, clear)
         texts, counts = texts.filter(rest), counts.filter(rest)
         if not len(texts):
             return
@@ -206,7 +212,7 @@ def survey(
     types = {cells: seen.type() for cells, seen in evidence.items()}
     written = [cells for cells in names if types[cells] == "number" and cells not in typed]
     # Where the comma is the decimal mark, programs separate fields with something else.
-    custom: Mark | None = "." if given.delimiter == "," else None
+    custom: Mark | None = "." if given.delimiter == "," and len(names) > 1 else None
     file_mark = _shared([evidence[cells].marks for cells in written], custom)
     file_order = _shared([evidence[cells].orders for cells in names if types[cells] == "date"])
 

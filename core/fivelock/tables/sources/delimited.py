@@ -12,7 +12,7 @@ from typing import TextIO
 from fivelock.spec.errors import BadInput
 from fivelock.spec.reading import ReadSettings
 from fivelock.tables import limits
-from fivelock.tables.cells import CellWriter
+from fivelock.tables.cells import PADDING, CellWriter
 from fivelock.tables.sources.grid import read_grid
 from fivelock.tables.sources.layout import Row, kind
 
@@ -59,6 +59,8 @@ def _agreement(sample: list[str], delimiter: str) -> float:
     widths = Counter(len(row) for row in rows if len(row) > 1)
     # A few titles do not split, but where most of a long sample does not, the rest holds the character as text.
     if not widths or (widths.total() <= len(rows) / 2 and len(rows) > 12 and len(rows[0]) == 1):
+        return 0
+    if widths.total() == 1 and len(rows[0]) == 1 and len(rows) > 2:
         return 0
     # A wrong delimiter leaves the quotes of the right one inside its cells.
     broken = sum(any(cell.count('"') % 2 for cell in row) for row in rows)
@@ -110,7 +112,7 @@ def read_delimited(path: Path, settings: ReadSettings, out: CellWriter) -> ReadS
         head = _sample(islice(Lines(file), settings.skip_rows or 0, None))
         file.seek(0)
         announced = re.fullmatch(r'"?sep=([^"\r\n])"?[,;\t]*\s*', next(iter(Lines(file)), ""), re.IGNORECASE)
-    if not "".join(head).strip():
+    if not "".join(head).strip(PADDING + _DELIMITERS):
         raise BadInput("has nothing below skip_rows. Lower it." if settings.skip_rows else "is empty. Export it again.")
     delimiter = settings.delimiter or (announced[1] if announced else _detect_delimiter(head))
     skipped = max(settings.skip_rows or 0, 1 if announced else 0)

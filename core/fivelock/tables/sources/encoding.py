@@ -89,7 +89,7 @@ def detect_encoding(path: Path, notes: list[str]) -> str:
             return name
     # In UTF-16, every delimiter and digit has a zero byte, always on the same side.
     even, odd = head[0::2].count(0), head[1::2].count(0)
-    if max(even, odd) > len(head) / 16 + 4 * min(even, odd):
+    if max(even, odd) > 1 + len(head) / 16 + 4 * min(even, odd):
         return "utf-16-be" if even > odd else "utf-16-le"
     if len(re.findall(rb"[\x00-\x08\x0e-\x19]", head)) > 1 + len(head) / 50:
         raise BadInput("is not a table in a known format. Save it as CSV, xlsx, Parquet or JSON Lines.")

@@ -18,16 +18,21 @@ _SAMPLE_ROWS = 200
 _MOST_FOOTER_ROWS = 30
 
 
-def _top(rows: Iterator[Row]) -> list[Row]:
-    """The first rows. A blank one has no cells."""
+def _top(rows: Iterator[Row], out: CellWriter) -> list[Row]:
+    """The first rows. A run of blank ones is held as one row with no cells."""
     top: list[Row] = []
     used = length = 0
     for line, cells in rows:
         if len(cells) > limits.COLUMNS:
             raise BadInput(f"has more than {limits.COLUMNS:,} columns. Keep only those that will be queried.")
-        top.append((line, cells if filled(cells) else []))
-        used += bool(top[-1][1])
-        length += sum(map(len, cells)) + len(cells)
+        if filled(cells):
+            top.append((line, cells))
+            used += 1
+            length += sum(map(len, cells)) + len(cells)
+        elif top and top[-1][1]:
+            top.append((line, []))
+        elif top:
+            out.blank_rows += 1
         if used == _SAMPLE_ROWS or (length > 2**20 and used > 20):
             break
     return top
@@ -139,7 +144,7 @@ def read_grid(
     ends_cleanly: Callable[[], bool] = lambda: True,
 ) -> ReadSettings:
     """`rows` start below `skip_rows`. `done` gives the share read so far."""
-    top = _top(rows)
+    top = _top(rows, out)
     if not (sample := [row for row in top if row[1]]):
         raise BadInput("has nothing below skip_rows. Lower it." if settings.skip_rows else "is empty. Export it again.")
     start = 0 if settings.skip_rows is not None else layout.first_row(sample, layout.shape_of(sample))

@@ -23,6 +23,7 @@ _TOTAL_WORDS = (
 )
 TOTAL = rf"(?i)(?:{_TOTAL_WORDS})(?:[ :(].*)?|.* (?:sub)?total:?"
 _SUMMARY = re.compile(rf"{TOTAL}|(?:average|mean|count|overall|all|mittelwert|durchschnitt|moyenne|平均):?")
+_TALLY = re.compile(r"(?:n ?= ?)?\d+(?: [^\W\d]+)?")
 _REMARK = re.compile(
     r"(?i)[*#†©]|--|\(?\d[\d,]* (rows?|records?)\b|(sources?|notes?|quelle|hinweis|generated|exported|printed|created"
     r"|end of|page|confidential|注|备注|出典|来源)\b"
@@ -62,6 +63,8 @@ class Shape:
     usual_filled: int
     labels: frozenset[str]
     """The texts that start several whole rows."""
+    longest: int
+    """The characters in the longest cell that starts a whole row."""
 
     def fits(self, cells: Sequence[str]) -> int:
         """How many cells have their column's kind, where that is more telling than text."""
@@ -91,8 +94,9 @@ def shape_of(rows: Sequence[Row]) -> Shape:
     several = [count for count in counts if count > 1]
     usual_filled = several[len(several) // 2] if len(several) > len(counts) / 5 else 1
     wide = [cells for _, cells in rows if len(filled(cells)) > usual_filled / 2]
-    # The first may be the header, and in a long sample so may any of the first few.
-    body = wide[max(1, len(wide) // 4) :][:100] or wide
+    # The first may be the header, perhaps repeated further down, and in a long sample so may any of the first few.
+    first = filled(wide[0])
+    body = [cells for cells in wide[max(1, len(wide) // 4) :][:100] if filled(cells) != first] or wide
     width = max(Counter(map(len, wide)).items(), key=lambda pair: (pair[1], pair[0] == len(wide[0])))[0]
     kinds: list[Kind] = []
     always = set()
@@ -104,7 +108,7 @@ def shape_of(rows: Sequence[Row]) -> Shape:
         kinds.append(max(seen, key=lambda each: (seen[each], each != "text")) if seen else "blank")
     starts = Counter(cells[0].strip() for cells in wide if len(filled(cells)) >= usual_filled)
     labels = frozenset(text for text, count in starts.items() if count > 1)
-    return Shape(width, tuple(kinds), frozenset(always), usual_filled, labels)
+    return Shape(width, tuple(kinds), frozenset(always), usual_filled, labels, max(map(len, starts), default=0))
 
 
 def first_row(rows: Sequence[Row], shape: Shape) -> int:
@@ -115,7 +119,7 @@ def first_row(rows: Sequence[Row], shape: Shape) -> int:
         return 0
 
     def is_data(index: int) -> bool:
-        return shape.fits(top[index]) > 0 and shape.fits(top[index]) >= shape.misfits(top[index])
+        return shape.fits(top[index]) > shape.misfits(top[index])
 
     def is_set_off(index: int) -> bool:
         return index > 0 and rows[index][0] > rows[index - 1][0] + 1
@@ -150,11 +154,11 @@ def _is_year(cell: str) -> bool:
 
 def is_header(cells: Sequence[str], below: Sequence[Row], shape: Shape) -> bool:
     """Whether the table's first row names its columns."""
-    if not below:
-        return True
+    if not (below := [row for row in below if filled(row[1]) != filled(cells)]):
+        return not shape.fits(cells)
     names = [(index, cell.strip()) for index, cell in enumerate(cells) if cell.strip()]
     columns = {index: {row[index].strip() for _, row in below if index < len(row)} for index, _ in names}
-    recurring = sum(name in columns[index] for index, name in names) if all(row != cells for _, row in below) else 0
+    recurring = sum(name in columns[index] for index, name in names)
     if shape.misfits(cells) > shape.fits(cells):
         return recurring < len(names) / 2
     if shape.misfits(cells):
@@ -189,11 +193,13 @@ def is_total(cells: Sequence[str], shape: Shape, *, at_end: bool) -> bool:
     texts = filled(cells)
     if not texts or not _SUMMARY.fullmatch(texts[0]) or texts[0] in shape.labels:
         return False
-    if not all(kind(text) in ("number", "blank") or _SUMMARY.fullmatch(text) for text in texts):
+    if not all(
+        kind(text) in ("number", "blank") or _SUMMARY.fullmatch(text) or _TALLY.fullmatch(text) for text in texts
+    ):
         return False
     # "Total" is also a company and a kind of knee replacement, so the row must be unlike the data in some way.
     unlike = (shape.has_gaps(cells) or shape.misfits(cells) > 0) and (at_end or len(texts) > 1)
-    return unlike or (at_end and bool(re.fullmatch(rf"(?i)(?:{_TOTAL_WORDS}):?", texts[0])))
+    return unlike or (at_end and bool(re.fullmatch(rf"(?i)(?:{_TOTAL_WORDS}|average|mean):?", texts[0])))
 
 
 def is_bare_total(cells: Sequence[str], above: Sequence[Row], shape: Shape) -> bool:
@@ -218,4 +224,5 @@ def is_footnote(cells: Sequence[str], shape: Shape, *, set_off: bool) -> bool:
     if len(texts) > 1 or shape.usual_filled == 1 or kind(texts[0]) != "text":
         return False
     is_rule = not any(letter.isalnum() for letter in texts[0])
-    return set_off or is_rule or len(texts[0].split()) > 3 or (shape.misfits(cells) > 0 and " " in texts[0])
+    is_prose = len(texts[0].split()) > 3 and len(texts[0]) > 2 * shape.longest and not filled(cells[2:])
+    return set_off or is_rule or is_prose or (shape.misfits(cells) > 0 and " " in texts[0])

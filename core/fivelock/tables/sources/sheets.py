@@ -2,13 +2,18 @@
 
 from __future__ import annotations
 
+import re
+import zipfile
+import zlib
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from functools import partial, reduce
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from fivelock.spec.errors import BadInput, nearest
 from fivelock.spec.reading import ReadSettings
+from fivelock.tables import limits
 from fivelock.tables.cells import CellWriter
 from fivelock.tables.sources.grid import read_grid
 from fivelock.tables.sources.layout import Row
@@ -17,6 +22,8 @@ from fivelock.tables.words import quoted
 
 if TYPE_CHECKING:
     from python_calamine import CalamineSheet, CalamineWorkbook
+
+_FILLED_CELL = re.compile(rb'c r="([A-Z]{1,3})(\d{1,9})"[^>/]*><(?!/)')
 
 
 def _named(names: list[str], wanted: str) -> str:
@@ -91,14 +98,49 @@ def _as_shown(value: object) -> object:
     return float(f"{value:.15g}") if isinstance(value, float) and not value.is_integer() else value
 
 
+def _spanned(places: Iterable[tuple[bytes, bytes]]) -> int:
+    """The cells from A1 to the last column and row among references such as (b"AB", b"12")."""
+    width = height = 0
+    for letters, row in places:
+        width = max(width, reduce(lambda total, letter: 26 * total + letter - 64, letters, 0))
+        height = max(height, int(row))
+    return width * height
+
+
+def _check_span(archive: zipfile.ZipFile) -> None:
+    """The library sets aside memory for every cell of the rectangle, and ends the process if there is too little."""
+    for name in archive.namelist():
+        if re.fullmatch(r"xl/worksheets/[^/]+\.xml", name):
+            with archive.open(name) as part:
+                stated = re.findall(rb'dimension ref="\w+:([A-Z]{1,3})(\d{1,9})"', part.read(4096))
+                if stated and _spanned(stated) <= limits.SHEET_CELLS:
+                    continue
+                # The stated size counts cells that are only formatted, so those with a value are looked up.
+                part.seek(0)
+                chunks = iter(partial(part.read, 2**24), b"")
+                filled = (cell for chunk in chunks for cell in _FILLED_CELL.findall(chunk))
+                if _spanned(filled) > limits.SHEET_CELLS:
+                    raise BadInput(
+                        f"has a sheet that spans more than {limits.SHEET_CELLS:,} cells. Delete any stray cell far "
+                        "from the table, or save the sheet as CSV."
+                    )
+
+
 def read_workbook(path: Path, settings: ReadSettings, out: CellWriter) -> ReadSettings:
     from python_calamine import CalamineError, CalamineWorkbook, PasswordError
 
     try:
+        if zipfile.is_zipfile(path):
+            with zipfile.ZipFile(path) as archive:
+                _check_span(archive)
         # Given a path, the library would believe its extension.
         with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as workbook:
             sheet = _choose(workbook, settings.sheet, out.notes)
-    except CalamineError as error:
+    except BaseException as error:
+        # On some damage the library panics, with an exception that cannot be imported.
+        damage = (CalamineError, zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError)
+        if not isinstance(error, damage) and type(error).__name__ != "PanicException":
+            raise
         if isinstance(error, PasswordError) or "EncryptedPackage".encode("utf-16-le") in path.read_bytes():
             raise BadInput("is protected by a password. Save a copy without one.") from None
         raise BadInput("is not a workbook, or is cut short or damaged. Save it again as xlsx or CSV.") from None
