@@ -1,0 +1,19 @@
+"""The frame around every page."""
+
+import streamlit as st
+
+from fivelock.spec.errors import BadInput, Refused
+from fivelock_dashboard.navigation import menu
+from fivelock_dashboard.theme import ICON, LOGO
+from fivelock_dashboard.widgets import show_error
+
+
+def draw() -> None:
+    st.set_page_config(page_icon=str(ICON), layout="wide")
+    st.logo(str(LOGO), size="large", icon_image=str(ICON))
+    page = st.navigation(menu(), expanded=True)
+    st.set_page_config(page_title=f"{page.title} · Fivelock")
+    try:
+        page.run()
+    except (BadInput, Refused) as error:
+        show_error(error)

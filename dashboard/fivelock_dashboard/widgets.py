@@ -1,0 +1,51 @@
+"""Small pieces that many pages draw."""
+
+import re
+from collections.abc import Iterable, Mapping
+
+import streamlit as st
+
+from fivelock.spec.errors import BadInput, Refused
+from fivelock.spec.findings import Finding, Status
+
+_BADGES: Mapping[Status, str] = {
+    "green": ":green-badge[:material/check_circle: Green]",
+    "amber": ":orange-badge[:material/warning: Amber]",
+    "red": ":red-badge[:material/block: Red]",
+}
+_PUNCTUATION = re.compile(r"[!-/:-@\[-`{-~]")
+# Streamlit finds links, icons, emoji and arrows after it has undone escapes. A word joiner, which is invisible,
+# keeps each from matching.
+_FOUND_LATER = re.compile(r"(?<=[:@])(?=\S)|(?<=www)(?=\.)|(?<=[-<])(?=[->])|(?<=[<>~])(?==)", re.IGNORECASE)
+
+
+def plain(text: object) -> str:
+    """Markdown that shows `text` as it is, on one line.
+
+    For all that Streamlit renders as Markdown: labels, help, headers, captions, alerts, `st.table`, and the options
+    of radios, pills and segmented controls. Select boxes, multiselects and `st.dataframe` show text as it is.
+    """
+    return _PUNCTUATION.sub(r"\\\g<0>", _FOUND_LATER.sub("\u2060", " ".join(str(text).split())))
+
+
+def badge(status: Status) -> str:
+    """Markdown for a status: a word and a symbol, besides the colour."""
+    return _BADGES[status]
+
+
+def show_findings(findings: Iterable[Finding]) -> None:
+    for finding in findings:
+        lines = [f"{badge(finding.status)} {plain(finding.message)}"]
+        if finding.fix:
+            lines.append(f"**What to do:** {plain(finding.fix)}")
+        if finding.override:
+            lines.append(f"**Overridden by a steward:** {plain(finding.override)}")
+        st.markdown("  \n".join(lines))
+
+
+def show_error(error: BadInput | Refused) -> None:
+    if isinstance(error, Refused):
+        st.error("Refused. Nothing was charged.", icon=":material/block:")
+        show_findings(error.findings)
+    else:
+        st.error("  \n".join(plain(line) for line in str(error).splitlines()), icon=":material/error:")
