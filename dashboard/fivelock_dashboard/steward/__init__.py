@@ -1,0 +1,1 @@
+"""The steward's pages: the only part of the dashboard that shows confidential facts."""

@@ -1,0 +1,152 @@
+"""The page that turns a file into a dataset."""
+
+from pathlib import Path
+
+import streamlit as st
+
+from fivelock.spec.columns import Column
+from fivelock.spec.dataset import About, Budget, Policy, Spec
+from fivelock.spec.errors import BadInput, Refused
+from fivelock.tables.sources.sql import without_secrets
+from fivelock_dashboard.session import open_dataset, workspace
+from fivelock_dashboard.steward.budget_editor import edit_budget, edit_policy, warn_about_budget
+from fivelock_dashboard.steward.column_editor import edit_columns
+from fivelock_dashboard.steward.draft import Draft, Source
+from fivelock_dashboard.steward.forms import Gap, gated_button, rejected
+from fivelock_dashboard.steward.reading import show_reading
+from fivelock_dashboard.steward.seen import Seen
+from fivelock_dashboard.steward.unit_editor import ask_headcount, ask_unit_name, choose_unit, described, warn_about_unit
+from fivelock_dashboard.widgets import plain, show_error
+
+_DRAFT = "add.draft"
+_ADDED = "add.added"
+
+
+def page() -> None:
+    # The keys change with each table that is added, so that the next one starts from an empty page.
+    key = f"add.{st.session_state.get(_ADDED, 0)}"
+    st.title("Add a table")
+    st.subheader("1. Choose a file")
+    _choose_source(key)
+    draft: Draft | None = st.session_state.get(_DRAFT)
+    if draft is None:
+        st.caption("Next you check how it was read, say who is protected, choose the columns and set the budget.")
+        return
+
+    st.subheader("2. Check how it was read")
+    unread = show_reading(draft)
+    if draft.seen is None:
+        return
+
+    st.subheader("3. Say who is protected")
+    unit, about = _protected(key, draft.seen)
+
+    st.subheader("4. Choose the columns")
+    columns = edit_columns(key, {}, draft.seen, unit)
+
+    st.subheader("5. Set the privacy budget")
+    budget = edit_budget(key, None, plain(about.unit_name if isinstance(about, About) else "person"))
+    policy = edit_policy(key, Policy())
+
+    st.subheader("6. Register it")
+    name = _name(key, draft.source)
+    with st.container():
+        _last_warnings(about, columns, budget, policy)
+    st.caption("This fixes the budget and who is protected. Changing either later needs a reason, which is recorded.")
+    pressed = gated_button("Register the table", [unread, about, columns, budget, policy, name], f"{key}.register")
+    if pressed and isinstance(about, About):
+        fields = {"dataset": about.replace(name=name, read=draft.settings), "budget": budget, "policy": policy}
+        _register(Spec.parse({**fields, "columns": columns}), draft)
+
+
+def _choose_source(key: str) -> None:
+    upload_key, address_key = f"{key}.upload", f"{key}.address"
+
+    def uploaded() -> None:
+        file = st.session_state[upload_key]
+        _replace(Source(file.name, file) if file else None)
+
+    def addressed() -> None:
+        # Windows quotes a path that is copied from its file manager.
+        address = st.session_state[address_key].strip().strip('"')
+        if "://" in address:
+            _replace(Source(without_secrets(address), address))
+        elif address:
+            _replace(Source(Path(address).name or address, Path(address)))
+
+    upload, elsewhere = st.tabs(["Upload", "On the server, or in a database"])
+    upload.file_uploader(
+        "CSV, Excel, ODS, Parquet or JSON Lines, zipped or not. It goes no further than this server.",
+        key=upload_key,
+        on_change=uploaded,
+    )
+    with elsewhere.form(f"{key}.elsewhere", border=False):
+        st.text_input(
+            "A file's path on the server, or a database URL",
+            placeholder="/data/payroll.csv, or postgresql://user@host/database",
+            key=address_key,
+            help="A database must be one that this server is set up to allow.",
+        )
+        st.form_submit_button("Read it", on_click=addressed)
+
+
+def _replace(source: Source | None) -> None:
+    if draft := st.session_state.pop(_DRAFT, None):
+        draft.close()
+    if source:
+        st.session_state[_DRAFT] = Draft(source)
+
+
+def _protected(key: str, seen: Seen) -> tuple[str | None, About | Gap]:
+    first, second, third = st.columns([4, 3, 3])
+    with first:
+        unit = choose_unit(key, seen, next(iter(seen.profile.unit_candidates), None))
+    with second:
+        unit_name = ask_unit_name(key, "person")
+    with third:
+        headcount = ask_headcount(key, None)
+    with st.container():
+        warn_about_unit(seen, unit)
+        return unit, described(About(name="unnamed", unit=unit, one_row_per_unit=unit is None), unit_name, headcount)
+
+
+def _name(key: str, source: Source) -> str | Gap:
+    usual = source.name.rpartition("/")[2].partition(".")[0][:100].strip() or "table"
+    left, _ = st.columns([2, 3])
+    name = left.text_input("Name of the dataset", placeholder=usual, key=f"{key}.name", persist_state="session")
+    try:
+        name = About(name=name.strip() or usual, one_row_per_unit=True).name
+    except BadInput as error:
+        return rejected(error, "Correct the name.")
+    if name.casefold() in (taken.casefold() for taken in workspace().names()):
+        return Gap(f"Type another name: there is already a dataset called “{name}”.")
+    return name
+
+
+def _last_warnings(
+    about: About | Gap, columns: dict[str, Column] | Gap, budget: Budget | Gap, policy: Policy | Gap
+) -> None:
+    if isinstance(budget, Budget) and isinstance(policy, Policy):
+        warn_about_budget(budget, policy)
+    notes = []
+    if isinstance(about, About) and about.size_hint is None:
+        notes.append("With no rough headcount (step 3), errors cannot be predicted before you spend.")
+    if columns == {}:
+        notes.append("With no column chosen (step 4), only overall counts can be asked for.")
+    private = isinstance(columns, dict) and any(column.keys == "private" for column in columns.values())
+    if private and isinstance(budget, Budget) and budget.delta == 0:
+        notes.append("With δ at 0 (step 5), labels cannot be found privately. Raise δ, or type the labels.")
+    if notes:
+        st.info("  \n".join(notes), icon=":material/info:")
+
+
+def _register(spec: Spec, draft: Draft) -> None:
+    try:
+        with st.spinner("Registering…"):
+            dataset = workspace().register(spec, staged=draft.staged)
+            _replace(None)
+            st.session_state[_ADDED] = st.session_state.get(_ADDED, 0) + 1
+    except (BadInput, Refused) as error:
+        show_error(error)
+        return
+    open_dataset(dataset.name)

@@ -1,0 +1,131 @@
+"""The total budget, and the organisation's thresholds."""
+
+import math
+
+import streamlit as st
+
+from fivelock.privacy.accounting import Account
+from fivelock.privacy.composition import belief_after, recommend_rule
+from fivelock.spec.dataset import Accounting, Budget, Policy
+from fivelock.spec.errors import BadInput
+from fivelock_dashboard.steward.forms import Gap, rejected
+
+_USUAL = Budget(epsilon=3, delta=1e-6)
+_RULES: dict[Accounting | None, str] = {
+    None: "As recommended",
+    "basic": "basic: costs add up; best for a few queries",
+    "zcdp": "zcdp: best for many queries",
+    "renyi": "renyi: for many queries and model training",
+}
+_THRESHOLDS = {
+    "amber_epsilon": "Amber for a budget above ε",
+    "red_epsilon": "Red for a budget from ε",
+    "min_units": "Amber for a headcount below",
+    "amber_share": "Amber for a query above this share of the budget",
+    "reliable_error": "Reliable up to this relative error",
+    "amber_gap": "Amber when one group's error is this many times another's",
+    "amber_clipped": "Amber when bounds clip more than this share",
+}
+
+
+def edit_budget(key: str, current: Budget | None, unit_name: str) -> Budget | Gap:
+    """`unit_name` must be safe as Markdown."""
+    start = current or _USUAL
+    field, meaning = st.columns([1, 2], gap="medium", vertical_alignment="bottom")
+    epsilon = field.number_input(
+        "Total budget, ε",
+        value=start.epsilon,
+        step=0.5,
+        format="%g",
+        key=f"{key}.epsilon",
+        persist_state="session",
+        help="Every answer spends a part of it, for good. Smaller protects more, and gives noisier answers.",
+    )
+    with st.expander("δ and the accounting rule"):
+        left, middle, right = st.columns([1, 1, 2])
+        delta = left.number_input(
+            "δ",
+            value=start.delta,
+            step=1e-6,
+            format="%g",
+            key=f"{key}.delta",
+            persist_state="session",
+            help="The small chance that the guarantee fails. Keep it far below one over the headcount. Labels can be "
+            "found privately only if it is above 0.",
+        )
+        planned = middle.number_input("Queries planned", 1, 10**6, 10, key=f"{key}.planned", persist_state="session")
+        rule = right.selectbox(
+            "Accounting rule",
+            list(_RULES),
+            index=list(_RULES).index(current.accounting) if current else 0,
+            format_func=_RULES.__getitem__,
+            placeholder=_RULES[None],
+            key=f"{key}.rule",
+            persist_state="session",
+        )
+        advice_place = st.empty()
+    try:
+        checked = Budget(epsilon=epsilon, delta=delta)
+        advice = recommend_rule(checked.epsilon, checked.delta, planned)
+        advice_place.caption(f"For {planned:,} planned: {advice.words}")
+        rule = rule or advice.rule
+        # A rule's finer settings, which only a spec file gives, last as long as the rule does.
+        budget = (start if rule == start.accounting else checked).replace(epsilon=epsilon, delta=delta, accounting=rule)
+        Account.open(budget)
+    except BadInput as error:
+        return rejected(error, "Correct the budget.")
+    meaning.markdown(
+        f"Someone who is 50% sure that a given {unit_name} is in this table can become **{_sure(budget.epsilon)}**, "
+        "even after seeing every answer that the budget will ever pay for."
+    )
+    return budget
+
+
+def _sure(epsilon: float) -> str:
+    belief = 100 * belief_after(epsilon)
+    if belief > 99.9:
+        return "all but certain"
+    return f"at most {belief:.0f}% sure" if belief < 99 else f"at most {math.ceil(10 * belief) / 10}% sure"
+
+
+def edit_policy(key: str, start: Policy) -> Policy | Gap:
+    with st.expander("Your organisation's thresholds (optional)"):
+        st.caption("They decide when a lock turns amber or red. Write a share as a fraction: 0.25 for 25%.")
+        places = st.columns(2)
+        fields: dict[str, object] = {}
+        for index, (name, title) in enumerate(_THRESHOLDS.items()):
+            value = float(getattr(start, name))
+            fields[name] = places[index % 2].number_input(
+                title,
+                value=value,
+                step=0.05 if value < 1 else 1.0,
+                format="%g",
+                key=f"{key}.policy.{name}",
+                persist_state="session",
+            )
+        fields["refuse_unreliable"] = st.toggle(
+            "Refuse a query whose answer is expected to be unreliable",
+            start.refuse_unreliable,
+            key=f"{key}.policy.refuse_unreliable",
+            persist_state="session",
+        )
+    try:
+        return start.replace(**fields)
+    except BadInput as error:
+        name, _, cause = str(error).splitlines()[0].partition(":")
+        return rejected(BadInput(f"“{_THRESHOLDS.get(name, name)}”{cause}"), "Correct the thresholds.")
+
+
+def warn_about_budget(budget: Budget, policy: Policy) -> None:
+    if budget.epsilon >= policy.red_epsilon:
+        st.error(
+            f"**Red.** Your organisation refuses a budget of ε {policy.red_epsilon:g} or more. With ε "
+            f"{budget.epsilon:g}, every query is refused until a steward overrides that, with a recorded reason.",
+            icon=":material/block:",
+        )
+    elif budget.epsilon > policy.amber_epsilon:
+        st.warning(
+            f"**Amber.** ε {budget.epsilon:g} is above your organisation's threshold of {policy.amber_epsilon:g}. "
+            "Queries will run, but each of them, and the report, will say so.",
+            icon=":material/warning:",
+        )

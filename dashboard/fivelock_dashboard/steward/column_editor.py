@@ -1,0 +1,204 @@
+"""Which columns can be queried, and each one's bounds, keys or dates. Nothing here starts from a value in the data."""
+
+from collections.abc import Mapping, Sequence
+from datetime import date
+from enum import StrEnum
+
+import streamlit as st
+
+from fivelock.spec.columns import Column
+from fivelock.spec.errors import BadInput
+from fivelock.spec.keys import Key, as_number, label
+from fivelock_dashboard.steward.forms import Gap, lines, mark_confidential, rejected
+from fivelock_dashboard.steward.reading import type_words, unsettled
+from fivelock_dashboard.steward.seen import Seen
+from fivelock_dashboard.widgets import plain
+
+_MOST_PILLS = 80
+_RARE_UNITS = 10
+_EARLIEST, _LATEST = date(1800, 1, 1), date(2200, 12, 31)
+
+
+class Way(StrEnum):
+    AUTO = "Number: estimate its bounds privately"
+    BOUNDS = "Number: type its bounds"
+    PRIVATE = "Category: find its labels privately"
+    KEYS = "Category: type its labels"
+    TICKED = "Category: tick labels that are public"
+    DATES = "Date: type its range"
+
+
+_WAY_BY_TYPE = {"number": Way.AUTO, "text": Way.PRIVATE, "boolean": Way.KEYS, "date": Way.DATES}
+
+
+def edit_columns(
+    key: str, current: Mapping[str, Column], seen: Seen | None, unit: str | None
+) -> dict[str, Column] | Gap:
+    """Without `seen`, only the columns that are already declared are on offer, and no label can be ticked."""
+    names = list(dict.fromkeys([*(name for name in (seen.columns if seen else ()) if name != unit), *current]))
+    columns: dict[str, Column] = {}
+    gaps = []
+    for name in _choose(key, names, list(current)):
+        with st.container(border=True, key=f"{key}.card.{names.index(name)}"):
+            column = _edit_column(f"{key}.column.{name}", name, current.get(name), seen, unit)
+        if isinstance(column, Gap):
+            gaps.append(column.words)
+        else:
+            columns[name] = column
+    if gaps:
+        return Gap(" ".join(gaps[:3]) + (f" Finish {len(gaps) - 3} more columns." if len(gaps) > 3 else ""))
+    return columns
+
+
+def _choose(key: str, names: list[str], start: list[str]) -> list[str]:
+    title = "Columns that can be queried"
+    if len(names) > _MOST_PILLS:
+        return st.multiselect(title, names, start, key=f"{key}.listed", persist_state="session")
+    return st.pills(
+        title,
+        names,
+        selection_mode="multi",
+        default=start,
+        format_func=plain,
+        wrap=True,
+        key=f"{key}.chosen",
+        persist_state="session",
+    )
+
+
+def _way_of(column: Column) -> Way:
+    if column.kind == "number":
+        return Way.AUTO if column.bounds == "auto" else Way.BOUNDS
+    return Way.DATES if column.dates else Way.PRIVATE if column.keys == "private" else Way.KEYS
+
+
+def _edit_column(key: str, name: str, current: Column | None, seen: Seen | None, unit: str | None) -> Column | Gap:
+    seen = seen if seen and name in seen.columns else None
+    looks_like = seen.columns[name].type if seen else "text"
+    start = _way_of(current) if current else _WAY_BY_TYPE[looks_like]
+    ways = [way for way in Way if seen or way != Way.TICKED]
+    left, right = st.columns([2, 3], gap="medium")
+    way = left.selectbox(
+        f"**{plain(name)}**" + (f" :gray[· read as {type_words(seen, name).lower()}]" if seen else ""),
+        ways,
+        index=ways.index(start),
+        key=f"{key}.way.{start.name}",
+        persist_state="session",
+    )
+    with right:
+        try:
+            if way == Way.TICKED and seen:
+                column = _ticked(key, name, seen, unit)
+            elif way == Way.KEYS:
+                column = _typed_keys(key, name, current, (True, False) if looks_like == "boolean" else ())
+            elif way == Way.BOUNDS:
+                column = _typed_bounds(key, name, current)
+            elif way == Way.DATES:
+                column = _typed_dates(key, name, current)
+            else:
+                return _settled(_found_privately(way), name, seen)
+        except BadInput as error:
+            return rejected(error, f"Correct “{name}”.")
+    # Editing what came from the rows does not make it public knowledge.
+    if isinstance(column, Column) and current and current.origin == "data" and current.kind == column.kind:
+        column = column.replace(origin="data")
+    return _settled(column, name, seen)
+
+
+def _settled(column: Column | Gap, name: str, seen: Seen | None) -> Column | Gap:
+    return (unsettled(seen, name, column.kind) if seen and isinstance(column, Column) else None) or column
+
+
+def _found_privately(way: Way) -> Column:
+    st.space(12)
+    if way == Way.AUTO:
+        st.caption("Each query spends a part of its cost on finding them. If you know a sensible range, type it.")
+        return Column(bounds="auto")
+    st.caption("Each query spends a part of its cost on finding them, and small groups will not appear.")
+    return Column(keys="private")
+
+
+def ask_bounds(key: str, start: tuple[float, float] | None) -> tuple[float, float] | None:
+    low, high = (
+        place.number_input(title, value=value, step=1.0, format="%g", key=f"{key}.{title}", persist_state="session")
+        for place, title, value in zip(st.columns(2), ("Lowest", "Highest"), start or (None, None), strict=True)
+    )
+    return None if low is None or high is None else (low, high)
+
+
+def _typed_bounds(key: str, name: str, current: Column | None) -> Column | Gap:
+    bounds = ask_bounds(key, current.bounds if current and isinstance(current.bounds, tuple) else None)
+    st.caption("Round numbers that you would give without seeing the data. A value outside counts as the nearer one.")
+    return Column(bounds=bounds) if bounds else Gap(f"Type both bounds of “{name}”.")
+
+
+def _typed_dates(key: str, name: str, current: Column | None) -> Column | Gap:
+    start = current.dates if current and current.dates else (None, None)
+    earliest, latest = min(start[0] or _EARLIEST, _EARLIEST), max(start[1] or _LATEST, _LATEST)
+    first, last = (
+        place.date_input(
+            title, day, earliest, latest, format="YYYY-MM-DD", key=f"{key}.{title}", persist_state="session"
+        )
+        for place, title, day in zip(st.columns(2), ("First day", "Last day"), start, strict=True)
+    )
+    st.caption("The period that the table is known to cover, such as a whole year.")
+    return Column(dates=(first, last)) if first and last else Gap(f"Give the first and last day of “{name}”.")
+
+
+def _typed_keys(key: str, name: str, current: Column | None, usual: tuple[Key, ...]) -> Column | Gap:
+    start = current.keys if current and isinstance(current.keys, tuple) else usual
+    texts = lines(
+        st.text_area(
+            "Labels, one on each line",
+            "\n".join(map(label, start)),
+            key=f"{key}.keys.{len(usual)}",
+            persist_state="session",
+            help="Each appears in results even if nobody has it. Rows with any other label are left out.",
+        )
+    )
+    if not texts:
+        return Gap(f"Type the labels of “{name}”.")
+    # A key that was there before keeps its type, which decides the cells that it matches.
+    kept = {label(old).strip(): old for old in start}
+    return Column(keys=tuple(kept.get(text, new) for text, new in zip(texts, _as_keys(texts), strict=True)))
+
+
+def _as_keys(texts: Sequence[str]) -> tuple[Key, ...]:
+    """Whole numbers where all are spelt plainly, so that 1 matches 1.0 too. Any code such as 007 keeps all as text."""
+    numbers = [as_number(text) for text in texts]
+    whole = tuple(int(number) for number in numbers if number is not None)
+    return whole if tuple(map(str, whole)) == tuple(texts) else tuple(texts)
+
+
+def _ticked(key: str, name: str, seen: Seen, unit: str | None) -> Column | Gap:
+    found = seen.labels(name, unit)
+    rare = {each.text for each in found if each.units < _RARE_UNITS}
+    texts = [each.text for each in found]
+    ticked = set(
+        st.multiselect(
+            "Labels that anyone could know without this table",
+            texts,
+            [text for text in texts if text not in rare],
+            format_func=lambda text: f"{text} (rare)" if text in rare else text,
+            wrap=True,
+            key=f"{key}.ticked",
+            persist_state="session",
+        )
+    )
+    mark_confidential("Ticked labels become public, and the report says that they came from the data.")
+    if exposed := sorted(rare & ticked):
+        shown = ", ".join(f"“{text}”" for text in exposed[:5]) + (" and more" if len(exposed) > 5 else "")
+        st.warning(
+            f"Fewer than {_RARE_UNITS} have {plain(shown)}. Listing a rare label can reveal that one particular "
+            "person is in the table. Keep it only if it is known anyway.",
+            icon=":material/warning:",
+        )
+    elif rare:
+        st.warning(
+            f"Rare labels are left unticked ({len(rare):,} of {len(texts):,}): fewer than {_RARE_UNITS} have each, so "
+            "listing one could give somebody away. Their rows are left out when you group by this column.",
+            icon=":material/warning:",
+        )
+    if not ticked:
+        return Gap(f"Tick at least one label of “{name}”.")
+    return Column(keys=_as_keys([text for text in texts if text in ticked]), origin="data")

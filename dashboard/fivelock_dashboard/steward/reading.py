@@ -1,0 +1,168 @@
+"""How a file was read, and a control for each guess."""
+
+from collections.abc import Mapping
+from typing import TypeAlias
+
+import streamlit as st
+
+from fivelock.spec.errors import BadInput
+from fivelock.spec.reading import ReadSettings
+from fivelock.tables.reading import unclear_decimal, unclear_order
+from fivelock_dashboard.steward.draft import Draft
+from fivelock_dashboard.steward.forms import Gap, lines, mark_confidential, rejected
+from fivelock_dashboard.steward.seen import Seen
+from fivelock_dashboard.widgets import plain
+
+_Choices: TypeAlias = Mapping[object, str]
+
+_ENCODINGS = ("utf-8", "utf-16", "windows-1252", "iso-8859-2", "windows-1251", "gbk", "shift-jis")
+_DELIMITERS: _Choices = {",": "Comma", ";": "Semicolon", "\t": "Tab", "|": "Pipe", " ": "Space"}
+_DECIMALS: _Choices = {".": "Point: 1,234.5", ",": "Comma: 1.234,5"}
+_DATE_ORDERS: _Choices = {
+    "dmy": "Day first: 31/12/2026",
+    "mdy": "Month first: 12/31/2026",
+    "ymd": "Year first: 26/12/31",
+}
+_HEADERS: _Choices = {True: "Column names", False: "Data"}
+_TYPES = {"number": "Number", "text": "Text", "date": "Date", "boolean": "Yes or no"}
+_LISTS = ("missing", "names")
+_NOTES_SHOWN = 4
+
+
+def show_reading(draft: Draft) -> Gap | None:
+    """Reads the file as the controls say, and shows the result. Gives a gap while it cannot be read."""
+    with st.container():
+        try:
+            draft.read(_chosen(draft.key))
+            error = draft.error
+        except BadInput as bad_setting:
+            error = bad_setting
+    seen = None if error else draft.seen
+    with st.container():
+        mark_confidential("Only a steward sees this step. Registering records that you looked.")
+        gap = rejected(error, "Correct the file or how it is read.") if error else None
+        doubts = _doubts(seen) if seen else {}
+        if seen:
+            _show_table(seen, doubts)
+    # Once open it stays so, or it would shut under the hand that has just settled the matter.
+    if error or doubts:
+        st.session_state[f"{draft.key}.needed"] = True
+    with st.expander("Change how it is read", expanded=f"{draft.key}.needed" in st.session_state):
+        _controls(draft.key, seen.table.settings if seen else None)
+    return gap
+
+
+def type_words(seen: Seen, name: str) -> str:
+    return _TYPES[seen.columns[name].type]
+
+
+def unsettled(seen: Seen, name: str, kind: str) -> Gap | None:
+    """The gap that is left where a column is declared as a number or a date that can be read in two ways."""
+    reading = seen.table.reading(name)
+    if kind == "number" and reading.decimal is None:
+        return Gap(f"Choose the decimal mark, for “{name}”.")
+    if kind == "date" and reading.date_order is None:
+        return Gap(f"Choose the date order, for “{name}”.")
+    return None
+
+
+def _doubts(seen: Seen) -> dict[str, str]:
+    """Each note that asks for a setting, with the same in the words of this page."""
+    doubts = {}
+    for name in seen.columns:
+        doubts[unclear_decimal(name)] = (
+            f"In “{name}”, 1.200 may be 1.2 or 1200: the decimal mark cannot be told. Choose it below."
+        )
+        doubts[unclear_order(name)] = (
+            f"In “{name}”, day and month cannot be told apart: 03/04 may be 3 April or 4 March. "
+            "Choose the date order below."
+        )
+    return {note: doubts[note] for note in seen.profile.notes if note in doubts}
+
+
+def _show_table(seen: Seen, doubts: Mapping[str, str]) -> None:
+    profile = seen.profile
+    st.markdown(f"Read **{profile.rows:,} rows** and **{len(profile.columns):,} columns**.")
+    rows, columns = st.tabs(["First rows", "Columns and types"])
+    rows.dataframe(seen.preview, hide_index=True, height=min(247, 37 + 35 * len(seen.preview)), placeholder="")
+    columns.dataframe(
+        [
+            {
+                "Column": column.name,
+                "Read as": _TYPES[column.type],
+                "Missing": column.missing,
+                "Different values": column.distinct,
+            }
+            for column in profile.columns
+        ],
+        hide_index=True,
+        height=min(352, 37 + 35 * len(profile.columns)),
+    )
+    notes = [f"- {plain(note)}" for note in profile.notes if note not in doubts]
+    if notes:
+        st.info("\n".join(notes[:_NOTES_SHOWN]), icon=":material/info:")
+    if rest := notes[_NOTES_SHOWN:]:
+        st.expander(f"{len(rest)} more on how it was read").markdown("\n".join(rest))
+    if doubts:
+        st.warning("  \n".join(plain(words) for words in doubts.values()), icon=":material/warning:")
+
+
+def _chosen(key: str) -> ReadSettings:
+    # Taken from the state, since the controls are drawn after the reading whose guesses they show.
+    fields = {name: st.session_state.get(f"{key}.{name}") for name in ReadSettings.model_fields}
+    fields |= {name: lines(fields[name] or "") for name in _LISTS}
+    fields["skip_bad_rows"] = fields["skip_bad_rows"] or None
+    return ReadSettings.parse({name: value for name, value in fields.items() if value not in (None, "", ())})
+
+
+def _controls(key: str, found: ReadSettings | None) -> None:
+    def guess(field: str, words: _Choices | None = None) -> str:
+        value = getattr(found, field, None)
+        return "Detect" if value is None else f"{(words or {}).get(value, value)} (detected)"
+
+    def choice(label: str, field: str, words: _Choices, *, typed: bool = False) -> None:
+        st.selectbox(
+            label,
+            list(words),
+            index=None,
+            format_func=lambda value: words.get(value, str(value)),
+            placeholder=guess(field, words),
+            accept_new_options=typed,
+            key=f"{key}.{field}",
+            persist_state="session",
+        )
+
+    def count(label: str, field: str) -> None:
+        st.number_input(label, 0, value=None, placeholder=guess(field), key=f"{key}.{field}", persist_state="session")
+
+    def text(label: str, field: str) -> None:
+        st.text_input(label, placeholder=guess(field), key=f"{key}.{field}", persist_state="session")
+
+    st.caption("Whatever you leave empty is detected. Each change reads the file again.")
+    first, second, third = st.columns(3)
+    with first:
+        choice("Delimiter", "delimiter", _DELIMITERS, typed=True)
+        choice("Encoding", "encoding", {name: name for name in _ENCODINGS}, typed=True)
+        text("Sheet of a workbook", "sheet")
+    with second:
+        choice("Decimal mark", "decimal", _DECIMALS)
+        count("Rows to skip at the top", "skip_rows")
+        text("Table in a database or zip file", "table")
+    with third:
+        choice("Date order", "date_order", _DATE_ORDERS)
+        count("Rows to skip at the end", "footer_rows")
+        choice("The first row holds", "header", _HEADERS)
+    names, missing = st.columns(2)
+    names.text_area(
+        "Column names, if the file has none",
+        placeholder="One on each line",
+        key=f"{key}.names",
+        persist_state="session",
+    )
+    missing.text_area(
+        "Spellings of a missing value",
+        placeholder="One on each line. They replace the usual ones, such as NA, null and ?",
+        key=f"{key}.missing",
+        persist_state="session",
+    )
+    st.toggle("Leave out rows with the wrong number of fields", key=f"{key}.skip_bad_rows", persist_state="session")

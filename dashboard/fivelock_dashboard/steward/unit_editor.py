@@ -1,0 +1,96 @@
+"""Who is protected."""
+
+import streamlit as st
+
+from fivelock.spec.dataset import About
+from fivelock.spec.errors import BadInput
+from fivelock.tables import ColumnProfile
+from fivelock_dashboard.steward.forms import Gap, rejected
+from fivelock_dashboard.steward.seen import Seen
+from fivelock_dashboard.widgets import plain
+
+_ONE_ROW_EACH = ""  # No column has a blank name.
+_FEWEST_IDS = 20
+
+
+def choose_unit(key: str, seen: Seen, start: str | None) -> str | None:
+    """The id column, or None for one row each."""
+    likely = seen.profile.unit_candidates
+
+    def words(name: str) -> str:
+        if name == _ONE_ROW_EACH:
+            return "None: each has exactly one row"
+        return f"{name} (proposed)" if name in likely[:1] else name
+
+    options = [*likely, _ONE_ROW_EACH, *(name for name in seen.columns if name not in likely)]
+    chosen = st.selectbox(
+        "Column that says who a row is about",
+        options,
+        index=options.index(start or _ONE_ROW_EACH),
+        format_func=words,
+        key=f"{key}.unit.{start}",
+        persist_state="session",
+        help="All rows with the same id are protected together.",
+    )
+    return chosen or None
+
+
+def warn_about_unit(seen: Seen, unit: str | None) -> None:
+    for warning in _warnings(seen, unit):
+        st.warning(plain(warning), icon=":material/warning:")
+    if unit is None and not seen.profile.unit_candidates:
+        st.caption(
+            "No column looks like an id. If anyone can have two rows, choose the column that ties them together."
+        )
+
+
+def _warnings(seen: Seen, unit: str | None) -> list[str]:
+    def repeats(column: ColumnProfile) -> bool:
+        return column.distinct < seen.profile.rows - column.missing
+
+    warnings = []
+    repeating = next((name for name in seen.profile.unit_candidates if repeats(seen.columns[name])), None)
+    weaker = f"Someone with ten rows would be protected ten times less. Choose “{repeating}”."
+    if unit is None:
+        return [f"“{repeating}” looks like an id, and it repeats. {weaker}"] if repeating else []
+    column = seen.columns[unit]
+    if repeating and not repeats(column):
+        warnings.append(f"“{unit}” differs in every row, like a row number, while “{repeating}” repeats. {weaker}")
+    elif unit not in seen.profile.unit_candidates and column.distinct < _FEWEST_IDS and repeats(column):
+        warnings.append(f"“{unit}” has only {column.distinct} different values, so it hardly names individuals.")
+    if column.missing and column.type == "text":
+        warnings.append(f"Rows with no id in “{unit}” are left out: {column.missing:,} of {seen.profile.rows:,}.")
+    return [*warnings, *seen.id_warnings(unit)]
+
+
+def ask_unit_name(key: str, start: str) -> str:
+    return st.text_input(
+        "What to call one of them",
+        start,
+        max_chars=60,
+        key=f"{key}.unit_name",
+        persist_state="session",
+        help="Such as person, patient, employee or household.",
+    ).strip()
+
+
+def ask_headcount(key: str, start: int | None) -> int | None:
+    return st.number_input(
+        "Roughly how many there are",
+        value=start,
+        step=100,
+        placeholder="A round number",
+        key=f"{key}.size_hint",
+        persist_state="session",
+        help="Errors are predicted from it. Everyone sees it, so give a figure that is already known, not a count "
+        "of these rows.",
+    )
+
+
+def described(about: About, unit_name: str, headcount: int | None) -> About | Gap:
+    if not unit_name:
+        return Gap("Say what one of those protected is called.")
+    try:
+        return about.replace(unit_name=unit_name, size_hint=headcount)
+    except BadInput as error:
+        return rejected(BadInput(str(error).replace("size_hint:", "The headcount")), "Correct the headcount.")
