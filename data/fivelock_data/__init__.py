@@ -3,3 +3,4 @@
 from pathlib import Path
 
 DEMO_SPEC: Path = Path(__file__).with_name("demo.toml")
+REFERENCE: Path = Path(__file__).with_name("reference.toml")

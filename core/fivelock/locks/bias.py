@@ -1,0 +1,89 @@
+"""Lock 5's other half: what clipping does, as far as public facts can say."""
+
+from collections.abc import Iterator, Mapping
+
+from fivelock.locks.data import clamps
+from fivelock.locks.facts import BiasVerdict
+from fivelock.locks.words import OWN, listing, percent
+from fivelock.privacy.answer import Answer
+from fivelock.privacy.context import Context
+from fivelock.spec.findings import Finding
+from fivelock.spec.query import Query
+
+NOT_ASSESSED = "utility.bias_not_assessed"
+PENDING = "utility.bias_check"
+
+
+def measured_bias(query: Query, answer: Answer, context: Context) -> BiasVerdict | None:
+    """The verdict that a released bias check supports. It is acceptable only where the noise leaves no doubt."""
+    # A filter on the column itself can remove the very values that the bounds would clip.
+    if query.column is None or any(condition.column == query.column for condition in query.where):
+        return None
+    rows = [row for row in answer.rows if row.statistic == "clipped" and not row.hidden]
+    if not rows:
+        return None
+    most, bounds = context.policy.amber_clipped, context.columns[query.column].bounds
+    limit = f"{percent(most)}, {OWN}"
+    among = " among the filtered rows" if query.where else ""
+    over = [(row.value, row.label) for row in rows if isinstance(row.value, int | float) and (row.low or 0) > most]
+    unsure = [row.label for row in rows if row.high is None or row.high > most]
+    if over:
+        shares = [
+            f"about {percent(share)} of the values" + (f' in "{label}"' if query.by else "")
+            for share, label in sorted(over, reverse=True)
+        ]
+        words = f"The bounds clip {listing(shares, 3)}{among}, more than {limit}."
+    elif unsure:
+        where = " in " + listing([f'"{label}"' for label in unsure]) if query.by else ""
+        words = f"The check was too noisy to tell whether the share clipped{where}{among} is within {limit}."
+    else:
+        where = f"in every group by {listing([by.column for by in query.by])}" if query.by else "overall"
+        words = f"The share of values clipped{among} is within {limit}, {where}. A few large values can still matter."
+    return BiasVerdict("measured", not over and not unsure, words, bounds)
+
+
+def bias_check(query: Query) -> Query:
+    """The charged check that goes with a query: the same column, groups and caps, over every row."""
+    cost = {"accuracy": None, "share": 0.1} if query.accuracy else {}
+    return query.replace(
+        name=f"Bias check of {query.column}",
+        purpose="Measure the share of each group's values that the bounds clip.",
+        statistics=("clipped",),
+        quantiles=(),
+        bins=None,
+        where=(),
+        max_total=None,
+        interval_share=None,
+        **cost,
+    )
+
+
+def verdict_finding(column: str, verdict: BiasVerdict) -> Finding:
+    source = "A bias check measured" if verdict.source == "measured" else "A steward assessed"
+    evidence = {"column": column, "source": verdict.source}
+    judged = "" if verdict.source == "measured" else f", and found it {'' if verdict.acceptable else 'not '}acceptable"
+    message = f'{source} the clipping of "{column}"{judged}. {verdict.words}'.strip()
+    if verdict.acceptable:
+        return Finding("utility.bias_acceptable", "green", message, evidence=evidence)
+    fix = "Have a steward look at the clipping and widen the bounds, or say beside the answer that it may be biased."
+    return Finding("utility.bias_possible", "amber", message, fix, evidence, policy=verdict.source == "measured")
+
+
+def findings(query: Query, context: Context, verdicts: Mapping[str, BiasVerdict]) -> Iterator[Finding]:
+    if (column := query.column) is None:
+        return
+    bounds, verdict = context.columns[column].bounds, verdicts.get(column)
+    if "clipped" in query.statistics and all(condition.column != column for condition in query.where):
+        message = f'This query measures how much of "{column}" the bounds clip.'
+        yield Finding(PENDING, "green", message, evidence={"column": column})
+    elif clamps(query) and verdict and (verdict.bounds or "auto") == bounds:
+        yield verdict_finding(column, verdict)
+    elif clamps(query):
+        message = (
+            f'For "{column}": clipping bias not assessed. Values outside the bounds are moved to them, which can '
+            "shift some groups' answers more than others', and the intervals do not cover that."
+        )
+        fix = (
+            'Run the bias check (the statistic "clipped", charged like any query), or have a steward attest a verdict.'
+        )
+        yield Finding(NOT_ASSESSED, "amber", message, fix, {"column": column})

@@ -1,0 +1,162 @@
+"""Lock 4: does the ledger cover it? No steward can override a red finding here."""
+
+from collections.abc import Iterator
+from fractions import Fraction
+
+from fivelock.locks.facts import Facts
+from fivelock.locks.words import OWN, counted, listing, percent
+from fivelock.privacy.accounting import Account, Balance, Cost, epsilon_of
+from fivelock.privacy.composition import recommend_rule
+from fivelock.privacy.plan import Plan
+from fivelock.spec.findings import Evidence, Finding
+from fivelock.spec.model import exact
+from fivelock.spec.query import Query
+
+# Turning ε into ρ and back rounds up twice, so an honest charge can lie this far below the recomputed one.
+_ROUND_TRIP = Fraction(1, 10**7)
+_WORTH_CHANGING = 1.2
+
+
+def findings(query: Query, facts: Facts, plan: Plan | None) -> Iterator[Finding]:
+    if facts.fault:
+        message = f"The ledger cannot be trusted, so what is left of the budget is unknown. {facts.fault}"
+        yield Finding("budget.ledger_broken", "red", message, "Restore the workspace from a backup.")
+    elif facts.replay:
+        left = facts.balance.account.words(facts.balance.left)
+        message = f"This query was answered before. The same answer is given again, free, and {left} stays left."
+        yield Finding("budget.replay", "green", message, evidence=_sums(facts.balance, Cost()))
+    elif plan:
+        covered = facts.balance.covers(plan.cost)
+        yield _covered(facts.balance, plan.cost) if covered else _exceeded(facts.balance, plan.cost)
+        if covered:
+            yield from _large_share(facts, plan.cost)
+        yield _consistency(facts, plan)
+        yield from _like_earlier(query, facts.earlier)
+        yield from _other_rule(facts, plan)
+
+
+def _sums(balance: Balance, cost: Cost) -> Evidence:
+    left, after = balance.left, balance.left - cost
+    return {
+        "quantity": balance.account.symbol,
+        "asked": float(cost.amount),
+        "left": float(left.amount),
+        "difference": float(after.amount),
+        "asked_delta": float(cost.delta),
+        "left_delta": float(left.delta),
+        "difference_delta": float(after.delta),
+    }
+
+
+def _fitting(cost: Cost, room: Cost) -> int:
+    by_amount = room.amount // cost.amount
+    return min(by_amount, room.delta // cost.delta) if cost.delta else by_amount
+
+
+def _covered(balance: Balance, cost: Cost) -> Finding:
+    words, after = balance.account.words, balance.left - cost
+    more = _fitting(cost, after)
+    room = f"enough for about {counted(more, 'more query', 'more queries')}" if more else "too little for another query"
+    message = (
+        f"The query asks for {words(cost)}, which is {percent(balance.share(cost))} of the budget. "
+        f"Of the {words(balance.left)} that is left, {words(after)} would remain: {room} like this."
+    )
+    return Finding("budget.covered", "green", message, evidence={**_sums(balance, cost), "more_like_this": more})
+
+
+def _exceeded(balance: Balance, cost: Cost) -> Finding:
+    account, left = balance.account, balance.left
+    if cost.amount > left.amount:
+        asked, has, symbol = cost.amount, left.amount, account.symbol
+        fix = "The budget is spent. Earlier queries can still be repeated, free."
+        if has > 0:
+            fix = f"Ask for at most the {percent(balance.share(left))} that is left, or repeat an earlier query, free."
+    else:
+        asked, has, symbol = cost.delta, left.delta, "δ"
+        fix = "Ask for a smaller delta, or for none: Laplace noise over declared keys needs no δ."
+    message = (
+        f"The query asks for {symbol} {float(asked):.10g}, but {symbol} {float(max(has, Fraction(0))):.10g} is left: "
+        f"{float(asked - has):.10g} too little."
+    )
+    return Finding("budget.exceeded", "red", message, fix, _sums(balance, cost))
+
+
+def _large_share(facts: Facts, cost: Cost) -> Iterator[Finding]:
+    share, most = facts.balance.share(cost), facts.context.policy.amber_share
+    if share > most:
+        message = f"This one query takes {percent(share)} of the whole budget, more than {percent(most)}, {OWN}."
+        fix = "Spend less if other questions will follow: there are no refunds."
+        yield Finding("budget.large_share", "amber", message, fix, {"share": share, "amber_share": most}, policy=True)
+
+
+def _owed(plan: Plan, account: Account) -> Cost | None:
+    """The least that the plan's steps cost under the rule, worked out apart from the planner. None if unpayable."""
+    delta = sum((step.delta for step in plan.steps), Fraction(0))
+    if plan.family == "laplace":
+        return Cost(sum((account.pure(step.amount) for step in plan.steps), Fraction(0)), delta)
+    if account.rule != "basic":
+        # ρ-zCDP is a Rényi divergence of order × ρ at every order; a zCDP account's order is 1.
+        return Cost(account.order * plan.amount, delta)
+    if not plan.conversion_delta:
+        return None
+    epsilon = epsilon_of(float(plan.amount), float(plan.conversion_delta))
+    return Cost(epsilon * (1 - _ROUND_TRIP), delta + plan.conversion_delta)
+
+
+def _consistency(facts: Facts, plan: Plan) -> Finding:
+    account, budget = facts.balance.account, facts.budget
+    stated = budget.accounting, exact(budget.epsilon), exact(budget.delta)
+    if account != facts.context.account or (account.rule, account.epsilon, account.delta) != stated:
+        message = "The ledger, the plan and the declared budget do not share one accounting rule and total."
+        fix = "Open the dataset again. If this stays, restore the workspace from a backup."
+        return Finding("budget.rule_mismatch", "red", message, fix, {"rule": account.rule})
+    owed = _owed(plan, account)
+    evidence: Evidence = {
+        "rule": account.rule,
+        "charged": float(plan.cost.amount),
+        "recomputed": float(owed.amount) if owed else None,
+    }
+    if owed is None or not owed.within(plan.cost):
+        message = (
+            f"The plan's steps cost more under {account.rule} accounting than its charge, {account.words(plan.cost)}."
+        )
+        return Finding(
+            "budget.undercharged", "red", message, "This is a fault in Fivelock. Please report it.", evidence
+        )
+    message = (
+        f"The charge was worked out again from the plan's {counted(len(plan.steps), 'step')} under {account.rule} "
+        "accounting, the ledger's one rule, and is enough."
+    )
+    return Finding("budget.consistent", "green", message, evidence=evidence)
+
+
+def _like_earlier(query: Query, earlier: tuple[Query, ...]) -> Iterator[Finding]:
+    alike = [each for each in reversed(earlier) if (each.by, set(each.where)) == (query.by, set(query.where))]
+    alike = [each for each in alike if each.column == query.column]
+    for each in alike:
+        same_detail = set(query.quantiles) <= set(each.quantiles) and query.bins in (None, each.bins)
+        if same_detail and set(query.statistics) <= set(each.statistics):
+            message = f'"{each.title}" already answered this question, at another cost or with other settings.'
+            fix = "Repeat that query exactly, and its answer is given again, free."
+            yield Finding("budget.cheaper_replay", "green", message, fix, {"earlier": each.title})
+            return
+    if alike:
+        both = list(dict.fromkeys([*alike[0].statistics, *query.statistics]))
+        message = f'"{alike[0].title}" asked about the same rows and groups. Separate queries each pay in full.'
+        fix = f"Next time ask for {listing(both)} in one query, where they share measurements and caps."
+        yield Finding("budget.cheaper_together", "green", message, fix, {"earlier": alike[0].title})
+
+
+def _other_rule(facts: Facts, plan: Plan) -> Iterator[Finding]:
+    account = facts.balance.account
+    queries = _fitting(plan.cost, account.total)
+    if account.rule == "renyi" or not queries:
+        return
+    advice = recommend_rule(facts.budget.epsilon, facts.budget.delta, queries)
+    if advice.rule != account.rule and advice.gain >= _WORTH_CHANGING:
+        message = (
+            f"If the budget goes on {counted(queries, 'query', 'queries')} like this, intervals are about "
+            f"{advice.gain:.1f} times as wide as they would be under {advice.rule} accounting, for the same guarantee."
+        )
+        fix = f'Choose accounting = "{advice.rule}" when setting a budget for work like this.'
+        yield Finding("budget.cheaper_rule", "green", message, fix, {"rule": advice.rule, "gain": advice.gain})

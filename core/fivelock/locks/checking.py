@@ -1,0 +1,111 @@
+"""Puts a query through the five locks."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+from fivelock.locks import bias, budget, data, parameters, utility
+from fivelock.locks.facts import Facts
+from fivelock.locks.mechanism import mechanism_findings
+from fivelock.locks.result import Check
+from fivelock.locks.words import plain
+from fivelock.privacy.accounting import Cost
+from fivelock.privacy.answer import Answer
+from fivelock.privacy.context import Context
+from fivelock.privacy.explain import explain
+from fivelock.privacy.forecast import forecast
+from fivelock.privacy.planner import make_plan
+from fivelock.privacy.remedies import Remedy, remedies
+from fivelock.spec.errors import Refused
+from fivelock.spec.findings import LOCK_TITLES, Finding, Light, LockName
+from fivelock.spec.query import Query
+
+_UNPLANNED = (
+    ("parameters.not_checked", "The query's own noise"),
+    ("data.not_checked", "Whether the query fits its columns"),
+    ("mechanism.not_checked", "The noise"),
+    ("budget.not_checked", "The charge"),
+    ("utility.not_checked", "The answer's accuracy"),
+)
+
+
+def check(query: Query, facts: Facts) -> Check:
+    """Reads no row and spends nothing. Raises `BadInput` where the query is not even well formed."""
+    # A stored answer is no more trustworthy than the chain that holds it.
+    facts = replace(facts, replay=facts.replay and not facts.fault)
+    context, found = facts.context, list[Finding]()
+    try:
+        plan = make_plan(query, context)
+    except Refused as refusal:
+        plan = None
+        found += [*refusal.findings, *_unchecked(refusal.findings)]
+    expected = forecast(plan, query, context) if plan else None
+    found += parameters.findings(facts, plan, expected)
+    found += data.findings(query, context, planned=plan is not None)
+    found += budget.findings(query, facts, plan)
+    better: tuple[Remedy, ...] = ()
+    if plan and expected:
+        found += mechanism_findings(plan, query, context, facts.cache)
+        accuracy = list(utility.before(expected, context))
+        if any(finding.status != "green" for finding in accuracy):
+            better = remedies(query, context, facts.balance)
+        found += [*accuracy, *bias.findings(query, context, facts.bias), *utility.offer(better, context)]
+    found = [_excused(finding, facts) for finding in found]
+    cost = plan.cost if plan and not facts.replay else Cost()
+    return Check(
+        query=query,
+        lights=tuple(_light(lock, found) for lock in LOCK_TITLES),
+        plan=plan,
+        forecast=expected,
+        explanation=explain(plan, query, context) if plan else (),
+        remedies=better,
+        replay=facts.replay,
+        cost=cost,
+        figures=context.account.figures(cost),
+        bias_check=bias.bias_check(query) if any(finding.code == bias.NOT_ASSESSED for finding in found) else None,
+    )
+
+
+def after_release(check: Check, answer: Answer, context: Context) -> tuple[Light, ...]:
+    """The lights to store with a release: lock 5 judges the actual intervals. It is paid for, so it is never red."""
+    *others, before = check.lights
+    found = list(utility.after(answer, context))
+    if (verdict := bias.measured_bias(check.query, answer, context)) and check.query.column:
+        found.append(bias.verdict_finding(check.query.column, verdict))
+    for finding in before.findings:
+        # An override is what let the release happen, so it stays on record.
+        standing = finding.code.startswith(("utility.bias_", "utility.threshold")) and finding.code != bias.PENDING
+        if standing or finding.override or finding.code == "utility.expected":
+            found.append(finding)
+    return (*others, _light("utility", found))
+
+
+def _unchecked(refusals: Iterable[Finding]) -> list[Finding]:
+    refused = {finding.code.partition(".")[0] for finding in refusals}
+    fix = "Put the red finding right, then check again."
+    return [
+        Finding(code, "amber", f"{what} was not checked, because the query could not be planned.", fix)
+        for code, what in _UNPLANNED
+        if code.partition(".")[0] not in refused
+    ]
+
+
+def _excused(finding: Finding, facts: Facts) -> Finding:
+    if finding.status != "red":
+        return finding
+    overridable = finding.policy and not finding.code.startswith(("budget.", "mechanism."))
+    if overridable and (reason := facts.overrides.get(finding.code)):
+        return replace(finding, status="amber", override=reason, fix="")
+    if facts.replay:
+        message = f"{finding.message} A new query would be refused, but repeating an answer reveals nothing more."
+        return replace(finding, status="amber", message=message)
+    return finding
+
+
+def _light(lock: LockName, findings: Iterable[Finding]) -> Light:
+    """The lock's own findings, worst first."""
+    own = [
+        replace(finding, evidence={name: plain(value) for name, value in finding.evidence.items()})
+        for finding in findings
+        if finding.code.startswith(f"{lock}.")
+    ]
+    return Light(lock, tuple(sorted(own, key=lambda finding: ("red", "amber", "green").index(finding.status))))

@@ -1,0 +1,42 @@
+"""All that the locks may know. None of it is confidential."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from fivelock.privacy.accounting import Balance
+from fivelock.privacy.context import Context
+from fivelock.privacy.scope import Bounds
+from fivelock.spec.dataset import Budget
+from fivelock.spec.query import Query
+
+
+@dataclass(frozen=True)
+class BiasVerdict:
+    """Whether a column's bounds clip too much, as a charged bias check or a steward found."""
+
+    source: Literal["measured", "attested"]
+    acceptable: bool
+    words: str
+    bounds: Bounds | Literal["auto"] | None
+    """As declared at the time. The verdict lapses when they change."""
+
+
+@dataclass(frozen=True)
+class Facts:
+    context: Context
+    budget: Budget
+    balance: Balance
+    overrides: Mapping[str, str]
+    """A steward's reason, by the finding's code."""
+    bias: Mapping[str, BiasVerdict]
+    """By column."""
+    earlier: tuple[Query, ...]
+    """What has been released from this version of the data."""
+    replay: bool
+    """The ledger holds this very query's answer."""
+    cache: Path
+    """A folder for lock 3's results."""
+    fault: str | None = None
+    """What is wrong with the ledger's chain."""

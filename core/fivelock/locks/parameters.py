@@ -1,0 +1,138 @@
+"""Lock 1: are ε and δ valid, meaningful, and enough for a useful answer?"""
+
+from collections.abc import Iterator
+
+from fivelock.locks.facts import Facts
+from fivelock.locks.words import OWN, declared, figure, one, percent
+from fivelock.privacy.accounting import epsilon_of
+from fivelock.privacy.answer import Forecast
+from fivelock.privacy.composition import Steps, belief_after, totals_by_rule
+from fivelock.privacy.plan import Plan
+from fivelock.spec.findings import Evidence, Finding
+from fivelock.spec.model import exact
+
+_USUAL_DELTA = 1e-6
+_MOST_DELTA_WITHOUT_HINT = 1e-5
+_SWAMPED = 0.5
+"""The noise swamps an answer whose interval is as wide as the answer is large."""
+
+
+def findings(facts: Facts, plan: Plan | None, forecast: Forecast | None) -> Iterator[Finding]:
+    yield _epsilon(facts)
+    yield _risk(facts, plan)
+    yield _delta(facts)
+    if plan and forecast:
+        yield _noise(plan)
+        yield _composition(facts, plan)
+        yield from _swamping(forecast)
+
+
+def _epsilon(facts: Facts) -> Finding:
+    epsilon, policy = facts.budget.epsilon, facts.context.policy
+    evidence = {"epsilon": epsilon, "amber_epsilon": policy.amber_epsilon, "red_epsilon": policy.red_epsilon}
+    start = f"The whole budget, ε {declared(epsilon)},"
+    if epsilon >= policy.red_epsilon:
+        message = f"{start} reaches {declared(policy.red_epsilon)}, {OWN} for refusing. It promises very little."
+        fix = (
+            f"Set a budget below {declared(policy.red_epsilon)}, raise red_epsilon under [policy], "
+            "or have a steward override this with a reason."
+        )
+        return Finding("parameters.epsilon_refused", "red", message, fix, evidence, policy=True)
+    if epsilon > policy.amber_epsilon:
+        message = f"{start} is above {declared(policy.amber_epsilon)}, {OWN} for a warning. The protection is weak."
+        fix = f"Lower the budget to {declared(policy.amber_epsilon)} or less, unless the data is of low risk."
+        return Finding("parameters.epsilon_high", "amber", message, fix, evidence, policy=True)
+    message = f"{start} is valid and within {declared(policy.amber_epsilon)}, {OWN}."
+    return Finding("parameters.epsilon_ok", "green", message, evidence=evidence, policy=True)
+
+
+def _sureness(epsilon: float) -> str:
+    belief = belief_after(epsilon)
+    if belief >= 0.9995:
+        return "practically certain"
+    return f"at most {belief:.{0 if 0.51 <= belief < 0.99 else 1}%} sure"
+
+
+def _risk(facts: Facts, plan: Plan | None) -> Finding:
+    total = facts.budget.epsilon
+    someone = f"someone 50% sure that {one(facts.context.about.unit_name)} is in the data can become"
+    message = f"Once the whole budget of ε {declared(total)} is spent, {someone} {_sureness(total)}"
+    message += ", but for the small chance that δ allows." if facts.budget.delta else "."
+    evidence = {"budget_epsilon": total, "budget_belief": belief_after(total)}
+    if plan:
+        pure = plan.family == "laplace"
+        own = float(plan.amount) if pure else facts.context.account.figures(plan.cost)["epsilon"]
+        message += f" From this query alone, at ε {own:.3g}, they can become {_sureness(own)}."
+        evidence |= {"query_epsilon": own, "query_belief": belief_after(own)}
+    return Finding("parameters.risk", "green", message, evidence=evidence)
+
+
+def _delta(facts: Facts) -> Finding:
+    delta, about = facts.budget.delta, facts.context.about
+    hint = about.size_hint
+    evidence: Evidence = {"delta": delta, "size_hint": hint}
+    if delta == 0:
+        return Finding("parameters.delta_ok", "green", "δ is 0: the guarantee has no exceptions.", evidence=evidence)
+    if hint is None:
+        if delta > _MOST_DELTA_WITHOUT_HINT:
+            message = (
+                f"δ {delta:g} would allow one record in {figure(1 / delta)} to be published outright. "
+                f"It should be far below one in the number of {about.units_name}, and no size hint gives that number."
+            )
+            fix = f"Lower δ to {_USUAL_DELTA:g}, or give size_hint."
+            return Finding("parameters.delta_high", "amber", message, fix, evidence)
+        message = f"δ {delta:g} suits up to about {figure(0.1 / delta)} {about.units_name}."
+        return Finding("parameters.delta_ok", "green", message, "Give size_hint to have this checked.", evidence)
+    if exact(delta) * hint * 10 > 1:
+        message = (
+            f"δ {delta:g} is not far below one in {hint:,}, the rough number of {about.units_name}. "
+            f"A method that published the records of {figure(delta * hint)} of them, on average, would still meet it."
+        )
+        fix = f"Lower the budget's δ to 1e-{len(str(hint - 1)) + 1} or less."
+        return Finding("parameters.delta_high", "amber", message, fix, evidence)
+    message = f"δ {delta:g} is far below one in {hint:,}, the rough number of {about.units_name}."
+    return Finding("parameters.delta_ok", "green", message, evidence=evidence)
+
+
+def _noise(plan: Plan) -> Finding:
+    for_keys = float(sum(step.delta for step in plan.steps))
+    if plan.family == "gaussian":
+        message = "The query uses Gaussian noise, which cannot give δ = 0; the budget has a δ for it."
+    elif for_keys:
+        message = f"The query uses Laplace noise, which needs no δ, but choosing private keys takes δ {for_keys:.3g}."
+    else:
+        message = "The query uses Laplace noise, which supports δ = 0."
+    return Finding("parameters.noise", "green", message, evidence={"noise": plan.family, "keys_delta": for_keys})
+
+
+def _composition(facts: Facts, plan: Plan) -> Finding:
+    account = facts.context.account
+    fitting = account.total.amount // plan.cost.amount
+    times = min(fitting, 1000) if fitting > 1 else 10
+    delta = facts.budget.delta or _USUAL_DELTA
+    if plan.family == "laplace":
+        epsilon = min(max(float(plan.amount), 1e-12), 1e15)
+        totals = totals_by_rule(Steps(epsilon=epsilon, times=times, delta=delta))
+        advanced = f"{figure(totals['advanced'])} under advanced composition and "
+    else:
+        # Adding up ε adds up δ too, so each query has only its part of δ.
+        rho = float(plan.amount)
+        totals = {"basic": times * float(epsilon_of(rho, delta / times)), "zcdp": float(epsilon_of(times * rho, delta))}
+        advanced = ""
+    message = (
+        f"{times:,} queries like this would total ε {figure(totals['basic'])} by simple addition; at δ {delta:g}, "
+        f"{advanced}{figure(totals['zcdp'])} under zCDP. This ledger uses {account.rule} accounting."
+    )
+    return Finding("parameters.composition", "green", message, evidence={"queries": times, "delta": delta, **totals})
+
+
+def _swamping(forecast: Forecast) -> Iterator[Finding]:
+    errors = [(each.relative_error, each.measure) for each in forecast.typical if each.reliable is False]
+    error, measure = max(((error, measure) for error, measure in errors if error is not None), default=(0.0, ""))
+    if error >= _SWAMPED:
+        message = (
+            f"The noise will swamp the answer: in a typical group, the {measure} is expected to be off by up to "
+            f"{percent(error)} of its size. The budget would be spent for little."
+        )
+        fix = "Spend more on this query, ask for fewer groups, or narrow the bounds and caps."
+        yield Finding("parameters.noise_swamps", "amber", message, fix, {"measure": measure, "relative_error": error})

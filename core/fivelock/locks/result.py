@@ -1,0 +1,87 @@
+"""The five locks' verdict on one query."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import asdict, dataclass
+
+from fivelock.locks.words import plain
+from fivelock.privacy.accounting import Cost
+from fivelock.privacy.answer import Forecast
+from fivelock.privacy.plan import Plan
+from fivelock.privacy.remedies import Remedy
+from fivelock.spec.findings import Finding, Light, Status, worst
+from fivelock.spec.query import Query
+
+
+def finding_json(finding: Finding) -> dict[str, object]:
+    return {
+        "code": finding.code,
+        "status": finding.status,
+        "message": finding.message,
+        "fix": finding.fix,
+        "evidence": dict(finding.evidence),
+        "policy": finding.policy,
+        "override": finding.override,
+    }
+
+
+def light_json(light: Light) -> dict[str, object]:
+    return {"lock": light.lock, "status": light.status, "findings": [finding_json(each) for each in light.findings]}
+
+
+@dataclass(frozen=True)
+class Check:
+    """Made from public facts, at no cost. Iterating gives the five lights."""
+
+    query: Query
+    lights: tuple[Light, ...]
+    plan: Plan | None
+    """None where the query cannot be planned; a red finding says why."""
+    forecast: Forecast | None
+    explanation: tuple[str, ...]
+    remedies: tuple[Remedy, ...]
+    """Better queries, where the answer is expected to serve some group badly."""
+    replay: bool
+    cost: Cost
+    """What a release would be charged: nothing for a replay, or with no plan."""
+    figures: Mapping[str, float]
+    """The cost as ε and δ, and in the ledger's own quantity."""
+    bias_check: Query | None = None
+    """The query that would measure clipping bias, while that is not assessed."""
+
+    def __iter__(self) -> Iterator[Light]:
+        return iter(self.lights)
+
+    @property
+    def status(self) -> Status:
+        return worst(light.status for light in self.lights)
+
+    @property
+    def findings(self) -> tuple[Finding, ...]:
+        return tuple(finding for light in self.lights for finding in light.findings)
+
+    @property
+    def refusals(self) -> tuple[Finding, ...]:
+        return tuple(finding for finding in self.findings if finding.status == "red")
+
+    def to_json(self) -> dict[str, object]:
+        forecast = self.forecast
+        return {
+            "name": self.query.title,
+            "status": self.status,
+            "replay": self.replay,
+            "cost": dict(self.figures),
+            "locks": [light_json(light) for light in self.lights],
+            "explanation": list(self.explanation),
+            "expected": [
+                {name: plain(value) for name, value in asdict(expected).items()}
+                for expected in (forecast.typical + forecast.by_group if forecast else ())
+            ],
+            "remedies": [
+                {
+                    "kind": remedy.kind,
+                    "words": remedy.words,
+                    "query": remedy.query.model_dump(mode="json", exclude_defaults=True),
+                }
+                for remedy in self.remedies
+            ],
+        }
