@@ -58,7 +58,7 @@ class DuckSource:
                 cursor.execute(f"CREATE TEMP VIEW {ROWS} AS SELECT * FROM {parquet(self._path)}")
                 for name, table in scan.tables.items():
                     cursor.register(name, table)
-                return cursor.execute(sql).to_arrow_table()
+                return cursor.sql(sql).to_arrow_table()
         except (duckdb.Error, pa.ArrowException, OSError, UnicodeError) as error:
             kind = type(error).__name__
         # DuckDB's messages quote cells. Raised out here, the new error holds no link to the old one.
