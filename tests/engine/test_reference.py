@@ -1,0 +1,149 @@
+"""Every request, vector and scope gives what its definition gives."""
+
+import math
+import random
+from dataclasses import replace
+from datetime import date, timedelta
+
+import pytest
+
+from fivelock.privacy.scope import Banded, Listed, Scope, Test, Unlisted, listed, scope_of
+from fivelock.privacy.totals import ONE, Bins, Cap, Clipped, Labels, Moments, Points, Rows, Sums, Survey, Units, Values
+from fivelock.spec.columns import Column
+from fivelock.spec.query import Query
+from tests.engine.reference import Reference
+from tests.engine.sources import cells_of, source_of
+
+BOUNDS = (-20.0, 70.0)
+COLUMNS = {
+    "day": Column(dates=(date(2024, 2, 10), date(2025, 8, 20))),
+    "site": Column(keys=("north", "south", "east", "7")),
+    "pay": Column(bounds=BOUNDS),
+    "job": Column(keys="private"),
+    "age": Column(bounds=(0, 100)),
+}
+SITE, JOB = listed("site", COLUMNS["site"].keys), Unlisted("job")
+MERGED = Listed("site", ("poles", "Other"), (0, 0, 1, 1), rest=1)
+
+
+def periods(period):
+    query = Query.parse({"statistics": ["count"], "by": [{"column": "day", "period": period}], "epsilon": 1})
+    return scope_of(query, COLUMNS).by[0]
+
+
+SCOPES = {
+    "whole": Scope(),
+    "listed": Scope(by=(SITE,), present="age"),
+    "merged": Scope(by=(MERGED, periods("year")), present="job"),
+    "some keys": Scope(by=(Listed("site", ("east", "north"), (1, None, 0, None)),), present="day"),
+    "months": Scope(by=(periods("month"),)),
+    "three ways": Scope(by=(periods("quarter"), SITE, Banded("age", ("a", "b"), (10, 50, 90), None))),
+    "clamped bands": Scope(by=(Banded("age", tuple("abcde"), (-9, 0, 50, 100, 110, 120), (0, 100)),)),
+    "narrow bands": Scope(by=(Banded("age", ("a", "b"), (10, 50, 100), (0, 100)),)),
+    "selected": Scope(by=(SITE, JOB), selected=((1, "cook"), (0, "clerk"), (0, "nobody"))),
+    "rest": Scope(by=(JOB, SITE), selected=(("cook", 1), ("clerk", 0)), rest=True),
+    "none selected": Scope(by=(JOB,), selected=()),
+    "only rest": Scope(by=(JOB,), selected=(), rest=True),
+}
+TESTS = [
+    *(Test("age", op, numbers=(50.0,)) for op in ("==", "!=", "<", "<=", ">", ">=")),
+    *(Test("day", op, dates=(date(2024, 2, 10),)) for op in ("==", "!=", "<", ">=")),
+    *(Test("site", op, codes=(0, 2), texts=("west", "\ud800")) for op in ("==", "!=")),
+    *(Test("job", op, numbers=(12.0,), texts=("cook",)) for op in ("==", "!=")),
+    Test("job", ">", numbers=(5.0,)),
+    Test("age", "==", numbers=(0.0, 10.0, 100.0)),
+]
+VECTORS = [
+    Rows(),
+    Values("pay", BOUNDS),
+    Moments("pay", BOUNDS, 1),
+    Moments("pay", BOUNDS, 1, tilt=0.0),
+    Moments("pay", BOUNDS, 2, tilt=0.3),
+    Bins("pay", BOUNDS, (-10, 0.1, 0.3, 70)),
+    Bins("pay", BOUNDS, tuple(-20 + index * 0.09 for index in range(1001))),
+    Clipped("pay", BOUNDS),
+    Labels(SITE, ("7", "south"), ONE),
+    Labels(MERGED, ("Other",), ONE),
+    Labels(JOB, ("cook", "12", "nobody"), ONE),
+    Points("pay", BOUNDS, 5.0, 0.125, 20, ONE),
+]
+
+
+@pytest.fixture(scope="module")
+def pair():
+    draw = random.Random(1)
+    pays = [None, math.inf, -math.inf, 1e308, -20.0, 70.0, 0.1, 0.3, 0.0, 5.0625, 7.5]
+    days = [None, date(2024, 2, 9), date(2024, 2, 10), date(2025, 8, 20), date(2025, 8, 21)]
+    rows = [
+        {
+            "id": f"u{int(draw.paretovariate(0.4)) % 90}",
+            "day": draw.choice([draw.choice(days), date(2024, 1, 1) + timedelta(draw.randrange(700))]),
+            "site": draw.choice(["north", "south", "east", "7", "west", None]),
+            "pay": draw.choice([draw.choice(pays), draw.uniform(-30, 80)]),
+            "job": draw.choice(["clerk", "cook", "12", "3", None]),
+            "age": draw.choice([None, -5.0, 0.0, 10.0, 33.0, 50.0, 90.0, 100.0, 115.0]),
+        }
+        for _ in range(700)
+    ]
+    with source_of(rows, COLUMNS) as source:
+        yield source, Reference(rows, COLUMNS)
+
+
+def assert_sums_agree(pair, request):
+    source, reference = pair
+    found, (exact, scaled) = cells_of(source.totals(request)), reference.sums(request)
+    assert found.keys() <= exact.keys()
+    for cell, value in exact.items():
+        assert abs(found.get(cell, 0) - value) <= scaled[cell] * 1.001, cell
+    return found
+
+
+@pytest.mark.parametrize("vector", VECTORS, ids=lambda vector: type(vector).__name__)
+@pytest.mark.parametrize(
+    ("cap", "rows"),
+    [(Cap(2**70, 2), None), (Cap(3 * ONE), None), (Cap(2 * ONE, 2), Cap(5)), (Cap(3 * ONE), Cap(2, 2))],
+)
+def test_each_vector_is_capped_and_added(pair, vector, cap, rows):
+    assert assert_sums_agree(pair, Sums(SCOPES["listed"], vector, cap, rows))
+
+
+@pytest.mark.parametrize("name", SCOPES)
+def test_each_scope_places_its_rows_and_units(pair, name):
+    source, reference = pair
+    assert_sums_agree(pair, Sums(SCOPES[name], Moments("pay", BOUNDS, 1), Cap(4 * ONE, 2)))
+    request = Units(SCOPES[name], 2)
+    expected = reference.distinct(request)
+    assert source.totals(request).dense(request.shape).ravel().tolist() == [
+        expected.get(group, 0) for group in range(SCOPES[name].size)
+    ]
+
+
+@pytest.mark.parametrize("test", TESTS, ids=lambda test: f"{test.column}{test.op}")
+def test_each_condition_keeps_its_rows(pair, test):
+    assert assert_sums_agree(pair, Sums(Scope((test,), (SITE,)), Rows(1), Cap(ONE)))
+
+
+@pytest.mark.parametrize("by", [(JOB,), (SITE, JOB, periods("year"))])
+@pytest.mark.parametrize("limit", [1, 3, 100])
+def test_candidates_count_each_unit_in_a_limited_number_of_groups(pair, by, limit):
+    source, reference = pair
+    request = Units(Scope(by=by), limit)
+    assert list(source.candidates(request).items()) == sorted(reference.distinct(request).items())
+
+
+@pytest.mark.parametrize("scope", [SCOPES["listed"], SCOPES["rest"], Scope(by=(JOB, SITE))])
+@pytest.mark.parametrize("norm", [1, 2])
+def test_surveys_put_each_unit_in_one_bucket(pair, scope, norm):
+    source, reference = pair
+    counts = Survey(scope, Rows(1), norm, (1, 2, 3, 5, 20))
+    sizes = Survey(scope, Values("pay", BOUNDS), norm, tuple(int(ONE * 1.3**power) for power in range(-9, 9)))
+    for request in (
+        counts,
+        replace(counts, vector=None),
+        replace(counts, edges=(1,)),
+        replace(counts, lean=Moments("pay", BOUNDS, 1)),
+        sizes,
+        replace(sizes, rows=Cap(3, norm)),
+        replace(sizes, vector=Moments("pay", BOUNDS, 2, 0.25), rows=Cap(2, 3 - norm)),
+    ):
+        assert cells_of(source.totals(request)) == reference.survey(request)
