@@ -96,27 +96,29 @@ class ExactSampler:
     """The sampler of every release. Each scale is checked against OpenDP's own privacy map before it is used."""
 
     def __init__(self) -> None:
-        import opendp.prelude as dp
+        # Not `opendp.prelude`, which takes seconds to import wherever scikit-learn is installed.
+        from opendp import domains, mod
 
-        dp.enable_features("contrib")
-        self._dp = dp
-        self._vectors = dp.vector_domain(dp.atom_domain(T="i64"))
+        mod.enable_features("contrib")
+        self._vectors = domains.vector_domain(domains.atom_domain(T="i64"))
 
     def add(self, noise: Noise, totals: Integers) -> Integers:
-        dp = self._dp
+        from opendp import measurements, metrics
+
         if noise.family == "laplace":
-            mechanism = dp.m.make_laplace(self._vectors, dp.l1_distance(T="i64"), noise.scale)
+            mechanism = measurements.make_laplace(self._vectors, metrics.l1_distance(T="i64"), noise.scale)
             _require(mechanism.map(math.ceil(noise.sensitivity)), noise.amount)
         else:
-            mechanism = dp.m.make_gaussian(self._vectors, dp.l2_distance(T="f64"), noise.scale)
+            mechanism = measurements.make_gaussian(self._vectors, metrics.l2_distance(T="f64"), noise.scale)
             _require(mechanism.map(float(noise.sensitivity)), noise.amount)
         return np.array(mechanism(totals.ravel().tolist()), dtype=np.int64).reshape(totals.shape)
 
     def pick(self, choice: Choice, scores: Integers) -> int:
-        dp = self._dp
-        measure = dp.max_divergence() if choice.family == "laplace" else dp.zero_concentrated_divergence()
-        metric = dp.linf_distance(T="i64", monotonic=choice.monotone)
-        mechanism = dp.m.make_noisy_max(self._vectors, metric, measure, choice.scale)
+        from opendp import measurements, measures, metrics
+
+        measure = measures.max_divergence() if choice.family == "laplace" else measures.zero_concentrated_divergence()
+        metric = metrics.linf_distance(T="i64", monotonic=choice.monotone)
+        mechanism = measurements.make_noisy_max(self._vectors, metric, measure, choice.scale)
         _require(mechanism.map(choice.sensitivity), choice.amount)
         return int(mechanism(scores.tolist()))
 
