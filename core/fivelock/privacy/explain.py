@@ -1,0 +1,90 @@
+"""A plan in plain words, made from the plan itself so that the two cannot drift apart."""
+
+from fivelock.privacy.context import Context
+from fivelock.privacy.plan import Plan, Step
+from fivelock.privacy.rounding import number
+from fivelock.privacy.statistics import measures_of
+from fivelock.privacy.statistics.moments import MOMENTS
+from fivelock.spec.keys import label
+from fivelock.spec.query import By, Condition, Query
+
+INTERVAL_MEANING = (
+    "Each interval covers the bounded value despite the noise, 95% of the time. It does not cover what the bounds "
+    "and caps cut, nor sampling error."
+)
+_ROLES = {
+    "keys": "select the groups by a noisy threshold",
+    "labels": "select the candidate labels by a noisy threshold",
+    "bounds": "estimate the bounds",
+    "groups": "choose the cap on groups",
+    "rows": "choose the cap on rows",
+    "total": "choose the cap on totals",
+    "tilt": "choose the cap on totals",
+    "count": "count the rows",
+    "units": "count the distinct units",
+    "sum": "add up the values",
+    "moments": "measure the count and the values together",
+    "histogram": "count the rows in each bin",
+    "clipped": "count the values inside and outside the bounds",
+    "quantile": "choose the {} quantile",
+    "interval": "find the interval of the {} quantile",
+    "mode": "choose the commonest label",
+    "lead": "check the commonest label's lead",
+}
+
+
+def role_words(role: str) -> str:
+    name, _, level = role.partition(":")
+    return _ROLES[name].format(level).replace("0.5 quantile", "median")
+
+
+def _joined(words: list[str]) -> str:
+    return " and ".join(filter(None, [", ".join(words[:-1]), words[-1]]))
+
+
+def _condition(condition: Condition) -> str:
+    values = condition.value if isinstance(condition.value, tuple) else (condition.value,)
+    verb = {"==": "is", "!=": "is not", "in": "is one of", "<": "is below", ">": "is above"} | {
+        "<=": "is at most",
+        ">=": "is at least",
+    }
+    return f'"{condition.column}" {verb[condition.op]} {", ".join(map(label, values))}'
+
+
+def _grouping(by: By) -> str:
+    return f'the {by.period} of "{by.column}"' if by.period else f'{"bands of " * bool(by.bins)}"{by.column}"'
+
+
+def _step(step: Step, plan: Plan, query: Query, context: Context) -> str:
+    words = role_words(step.role).replace("distinct units", f"distinct {context.about.units_name}")
+    if step.role == "moments":
+        words = f"measure the {_joined(list(measures_of(query, context)[MOMENTS]))}"
+    how = "noisy max" if step.mechanism == "noisy_max" else f"discrete {plan.family.capitalize()} noise"
+    delta = f" and δ {float(step.delta):.3g}" if step.delta else ""
+    return f"Spend {plan.symbol} {float(step.amount):.3g}{delta} to {words}, with {how}."
+
+
+def explain(plan: Plan, query: Query, context: Context) -> tuple[str, ...]:
+    limits, who = plan.limits, context.about.unit_name
+    where = f"the rows where {_joined([_condition(each) for each in query.where])}" if query.where else "all rows"
+    by = f", grouped by {_joined([_grouping(each) for each in query.by])}" if query.by else ""
+    lines = [f"Read {where}{by}."]
+    if limits.bounds:
+        low, high = (number(bound, 10) for bound in limits.bounds)
+        lines.append(f'Clamp "{query.column}" to between {low} and {high}, and leave out rows where it is missing.')
+    if context.about.one_row_per_unit:
+        lines.append(f"Each {who} has one row.")
+    else:
+        if limits.max_rows and any(step.role not in ("sum", "units", "keys", "total") for step in plan.steps):
+            lines.append(f"Scale down any {who} with more than {limits.max_rows:,} rows to weigh as that many.")
+        if limits.max_groups and query.by:
+            lines.append(
+                f"When counting {context.about.units_name}, keep at most {limits.max_groups:,} groups of each."
+            )
+    implied = limits.max_rows * max(-limits.bounds[0], limits.bounds[1]) if limits.max_rows and limits.bounds else None
+    if plan.step("sum") and not plan.step("total") and (total := limits.max_total or implied):
+        lines.append(f"For the sum, scale down any {who} whose total is above {number(total, 6)}.")
+    lines += [_step(step, plan, query, context) for step in plan.steps]
+    if query.hide_below:
+        lines.append(f"Hide groups whose noisy size is below {query.hide_below:,}.")
+    return tuple(lines)

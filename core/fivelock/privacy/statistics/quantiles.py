@@ -1,0 +1,91 @@
+"""Medians and quantiles: a noisy choice among grid points, and a second one for the interval around it."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from fivelock.privacy.context import Context
+from fivelock.privacy.meter import Meter
+from fivelock.privacy.noise import MISS, Integers
+from fivelock.privacy.rounding import number
+from fivelock.privacy.scope import Bounds
+from fivelock.privacy.scores import Nearest, Radius
+from fivelock.privacy.statistics.base import Estimate, Estimates, Measure, Names, Setting, Want
+from fivelock.privacy.totals import SCORE_ONE, Cap, Points, Sums
+from fivelock.spec.query import QUANTILE_STEPS, Query
+
+INTERVAL_SHARE = 0.06
+"""A noisy choice says nothing of its own error, so the interval is measured; by default the value keeps the most."""
+_STEP = 1 / (SCORE_ONE * QUANTILE_STEPS)
+
+
+def _levels(names: Names, query: Query) -> list[float]:
+    return sorted({*query.quantiles, *([0.5] if "median" in names else [])})
+
+
+def _wants(names: Names, query: Query, context: Context) -> list[Want]:
+    share = query.interval_share or INTERVAL_SHARE
+    return [
+        Want(f"quantile:{q:g}", 4 * max(q, 1 - q), "noisy_max", (f"interval:{q:g}", "noisy_max", share))
+        for q in _levels(names, query)
+    ]
+
+
+def grid(column: str, bounds: Bounds, dense: int) -> tuple[Points, Integers]:
+    """Round-numbered points between the bounds, finest near zero, where skewed values gather."""
+    low, high = bounds
+    rough = (high - low) / dense
+    power = 10.0 ** math.floor(math.log10(rough))
+    coarse = next(power * digit for digit in (5, 2, 1, 0.5) if power * digit <= rough)
+    origin = round(min(max(0.0, low), high) / coarse) * coarse
+    points = Points(column, bounds, origin, coarse / 100, dense)
+    first, last = (low - origin) / points.step, (high - origin) / points.step
+    near = np.concatenate([np.arange(-dense, dense + 1) * gap for gap in (1, 10)])
+    every = np.union1d(near, np.arange(math.floor(first / 100), math.ceil(last / 100) + 1) * 100)
+    start, end = np.searchsorted(every, first + 1e-6, "right") - 1, np.searchsorted(every, last - 1e-6)
+    return points, every[max(start, 0) : end + 1].astype(np.int64)
+
+
+def _density(groups: int, meter: Meter, rows: int) -> int:
+    # Choosing takes time in step with points × groups; only a nearly noiseless answer gains from more points.
+    if groups <= 20 and meter.plan.amount >= 100 * rows:
+        return 20_000
+    return 1000 if groups <= 200 else 200
+
+
+def _quantiles(names: Names, query: Query, setting: Setting, meter: Meter) -> Estimates:
+    rows = setting.ratio_rows.limit
+    points, cells = grid(str(query.column), setting.bounds, _density(setting.scope.size, meter, rows))
+    request = Sums(setting.scope, points, Cap(rows * points.one))
+    values = np.clip([float(f"{points.origin + cell * points.step:.15g}") for cell in cells.tolist()], *setting.bounds)
+    # A point stands for the values nearer to it than to its neighbours.
+    borders = np.concatenate(([setting.bounds[0]], (values[1:] + values[:-1]) / 2, [setting.bounds[1]]))
+    widths = np.gradient(cells.astype(np.float64)) if len(cells) > 1 else np.ones(1)
+    levels = _levels(names, query)
+    scorers = [Nearest(cells, round(q * QUANTILE_STEPS), widths) for q in levels]
+    choice = meter.choice(f"quantile:{levels[0]:g}", request, scorers[0])
+    off = math.ceil(choice.scale * math.log(1 / MISS) * _STEP)
+    note = (
+        f"Where values are spread out, a quantile is usually within {number(off)} rows of its true rank. Its interval "
+        "holds for any data and is much wider; interval_share narrows it."
+    )
+    picks = [meter.choose(f"quantile:{q:g}", request, s, _STEP) for q, s in zip(levels, scorers, strict=True)]
+    radii = np.unique(np.rint(np.geomspace(1, len(cells), 20)).astype(np.int64)) - 1
+    estimates = {}
+    # Sorting keeps the quantiles in order. Each interval is measured around its point, wherever that came from.
+    for q, scorer, centres in zip(levels, scorers, np.sort(picks, axis=0), strict=True):
+        role = f"interval:{q:g}"
+        slack = meter.choice(role, request, scorer).shortfall(max(len(radii) - 1, 1), MISS)
+        # One more row, so that every way of interpolating between two values is covered.
+        wanted = math.ceil(slack + 1 / _STEP)
+        radius = radii[meter.choose(role, request, Radius(cells, scorer.level, centres, radii, wanted), _STEP)]
+        low, high = np.maximum(centres - radius, 0), np.minimum(centres + radius + 1, len(cells))
+        estimates[q] = Estimate(values[centres], borders[low], borders[high], note=note)
+    return {
+        "median": [estimates[0.5]] if 0.5 in estimates else [],
+        "quantile": [replace(estimates[q], q=q) for q in query.quantiles],
+    }
+
+
+QUANTILES = Measure(lambda _: {"bounds", "ratio_rows"}, _wants, _quantiles)
