@@ -1,1 +1,39 @@
 """Fivelock: differentially private answers about people, through five locks."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from fivelock.locks import Check
+    from fivelock.spec.dataset import Spec
+    from fivelock.spec.errors import BadInput, Refused
+    from fivelock.spec.files import load_spec
+    from fivelock.spec.findings import Finding
+    from fivelock.spec.query import Query
+    from fivelock.workspace import Dataset, Release, Workspace
+
+__all__ = ["BadInput", "Check", "Dataset", "Finding", "Query", "Refused", "Release", "Spec", "Workspace", "load_spec"]
+
+# Each name is imported when it is first used, so that `fivelock --help` does not wait for DuckDB.
+_MODULES = {
+    "BadInput": "spec.errors",
+    "Check": "locks",
+    "Dataset": "workspace",
+    "Finding": "spec.findings",
+    "Query": "spec.query",
+    "Refused": "spec.errors",
+    "Release": "workspace",
+    "Spec": "spec.dataset",
+    "Workspace": "workspace",
+    "load_spec": "spec.files",
+}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        if name not in _MODULES:
+            raise AttributeError(f"module 'fivelock' has no attribute {name!r}")
+        return getattr(import_module(f"fivelock.{_MODULES[name]}"), name)
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *__all__})

@@ -1,0 +1,159 @@
+"""What each kind of event says, and how it is stored. Everything here is public.
+
+Ledgers hold these for good, so a field's meaning never changes and a new field has a default. A field that an older
+Fivelock must not overlook takes a new `FORMAT`.
+"""
+
+import json
+from dataclasses import dataclass
+from functools import cache
+from typing import ClassVar, TypeAlias, get_args
+
+from pydantic import ConfigDict, TypeAdapter
+
+from fivelock.privacy.accounting import Account, Cost
+from fivelock.privacy.answer import Answer
+from fivelock.privacy.plan import Plan
+from fivelock.spec.dataset import Spec
+from fivelock.spec.findings import Finding, Light
+from fivelock.spec.query import Query
+from fivelock.spec.reading import ReadSettings
+
+FORMAT = 1
+
+
+class _Body:
+    kind: ClassVar[str]
+    __pydantic_config__: ClassVar[ConfigDict] = ConfigDict(extra="ignore", ser_json_inf_nan="constants")
+
+
+@dataclass(frozen=True)
+class Registered(_Body):
+    kind = "registered"
+
+    declared: Spec
+    """Without source or queries."""
+    account: Account
+    settings: ReadSettings
+    """As given or detected."""
+    holding: str
+    """The random name of the folder that holds the rows."""
+
+
+@dataclass(frozen=True)
+class Versioned(_Body):
+    kind = "version"
+
+    version: int
+    settings: ReadSettings
+    holding: str
+
+
+@dataclass(frozen=True)
+class Amended(_Body):
+    kind = "amended"
+
+    declared: Spec
+    account: Account
+    holding: str
+    reason: str | None = None
+
+
+@dataclass(frozen=True)
+class Released(_Body):
+    kind = "release"
+
+    id: str
+    query: Query
+    version: int
+    plan: Plan
+    answer: Answer
+    lights: tuple[Light, ...]
+    explanation: tuple[str, ...]
+    cost: Cost
+    spent: Cost
+    """The running total, this cost included."""
+    planned: str | None = None
+    """Where a batch plan set the cost: the key of the query as it was written, and of the share."""
+
+
+@dataclass(frozen=True)
+class Refusal(_Body):
+    kind = "refusal"
+
+    query: Query
+    findings: tuple[Finding, ...]
+
+
+@dataclass(frozen=True)
+class Looked(_Body):
+    """A steward saw confidential facts. This says of what kind, and never what they were."""
+
+    kind = "look"
+
+    what: str
+
+
+@dataclass(frozen=True)
+class Overridden(_Body):
+    kind = "override"
+
+    code: str
+    reason: str
+
+
+@dataclass(frozen=True)
+class BiasAttested(_Body):
+    kind = "bias_attested"
+
+    column: str
+    acceptable: bool
+    note: str
+    bounds: tuple[float, float] | None
+
+
+@dataclass(frozen=True)
+class BoundsKept(_Body):
+    kind = "bounds_kept"
+
+    column: str
+    bounds: tuple[float, float]
+    release: str
+
+
+@dataclass(frozen=True)
+class Exported(_Body):
+    kind = "export"
+
+    what: str
+
+
+Body: TypeAlias = (
+    Registered | Versioned | Amended | Released | Refusal | Looked | Overridden | BiasAttested | BoundsKept | Exported
+)
+_TYPES: dict[str, type[Body]] = {body.kind: body for body in get_args(Body)}
+
+
+@cache
+def _adapter(kind: str) -> TypeAdapter[Body]:
+    return TypeAdapter(_TYPES[kind])
+
+
+def _from_numpy(value: object) -> object:
+    if not hasattr(value, "item"):
+        raise TypeError(f"An event cannot hold a {type(value).__name__}.")
+    return value.item()
+
+
+def encode(body: Body) -> str:
+    fields = _adapter(body.kind).dump_python(body, mode="json", warnings=False, fallback=_from_numpy)
+    return json.dumps({"format": FORMAT, **fields}, separators=(",", ":"))
+
+
+def decode(kind: str, text: str) -> Body | None:
+    """None for an event that is damaged, or that only a newer Fivelock understands."""
+    try:
+        fields = json.loads(text)
+        return _adapter(kind).validate_python(fields) if fields["format"] <= FORMAT else None
+    except (ValueError, KeyError, TypeError, ArithmeticError):
+        return None

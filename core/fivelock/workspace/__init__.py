@@ -1,0 +1,10 @@
+"""The one gate between a question and the rows. It only puts the lower layers' steps in order."""
+
+from fivelock.workspace.dataset import Dataset
+from fivelock.workspace.entries import Entry
+from fivelock.workspace.release import Release
+from fivelock.workspace.staging import Staged
+from fivelock.workspace.steward import Examination, Steward
+from fivelock.workspace.workspace import Workspace
+
+__all__ = ["Dataset", "Entry", "Examination", "Release", "Staged", "Steward", "Workspace"]

@@ -1,0 +1,53 @@
+"""Which changes of declarations are allowed. No I/O."""
+
+from fivelock.privacy.accounting import Account, Cost
+from fivelock.spec.dataset import Spec
+from fivelock.spec.errors import BadInput, Refused
+from fivelock.spec.findings import Finding
+from fivelock.workspace.state import State
+from fivelock.workspace.terms import guarantee_changes
+
+_MOST_CHARACTERS = 2000
+
+
+def statement(text: str, field: str) -> str:
+    """Words that a steward puts on record."""
+    if not isinstance(text, str) or not 1 <= len(text.strip()) <= _MOST_CHARACTERS:
+        raise BadInput(f"{field}: must be from 1 to {_MOST_CHARACTERS:,} characters. It goes on record in the ledger.")
+    return text.strip().encode(errors="replace").decode()
+
+
+def _refused(code: str, message: str, fix: str) -> Refused:
+    return Refused([Finding(code, "red", message, fix)])
+
+
+def account_after(state: State, new: Spec, reason: str | None) -> Account:
+    """The account under the new declarations. Raises `Refused` where they may not replace those in force."""
+    if state.registered is None:
+        return Account.open(new.budget)
+    old, account = state.terms.declared, state.terms.account
+    if (changed := guarantee_changes(old, new)) and reason is None:
+        raise _refused(
+            "budget.changed" if old.budget != new.budget else "data.unit_changed",
+            f'"{old.dataset.name}" is already registered, and this would change {" and ".join(changed)}.',
+            "Put it back, or have a steward record the change with: fivelock amend SPEC --reason TEXT",
+        )
+    if old.budget == new.budget:
+        return account
+    if state.spent == Cost():
+        return Account.open(new.budget)
+    order = float(account.order) if account.rule == "renyi" else None
+    if new.budget.accounting != account.rule or new.budget.order not in (None, order):
+        raise _refused(
+            "budget.rule_fixed",
+            "Part of the budget is spent, and those charges cannot be restated under another rule or order.",
+            f'Keep accounting = "{account.rule}"' + (f" and order = {order:.15g}." if order else "."),
+        )
+    amended = Account.open(new.budget.replace(order=order))
+    if not state.spent.within(amended.total):
+        raise _refused(
+            "budget.below_spent",
+            f"{account.words(state.spent)} is already spent, and the new budget allows {amended.words(amended.total)}.",
+            "Choose a budget that covers what is spent. There are no refunds.",
+        )
+    return amended

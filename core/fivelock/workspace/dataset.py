@@ -1,0 +1,89 @@
+"""A registered dataset, as an analyst meets it. Only `steward` leads to anything confidential."""
+
+from collections.abc import Iterable
+
+from fivelock.ledger.events import Exported
+from fivelock.locks import Check
+from fivelock.privacy.accounting import Balance
+from fivelock.privacy.batch import plan_batch
+from fivelock.privacy.context import Context
+from fivelock.spec.dataset import Spec
+from fivelock.spec.query import Query
+from fivelock.workspace.amending import statement
+from fivelock.workspace.disclosures import disclosures
+from fivelock.workspace.entries import Entry, entries
+from fivelock.workspace.gate import release_all
+from fivelock.workspace.home import Home
+from fivelock.workspace.journal import Journal
+from fivelock.workspace.release import Release, release_of
+from fivelock.workspace.review import Ask, review
+from fivelock.workspace.steward import Steward
+
+
+class Dataset:
+    """Holds no state of its own: every call sees what any other thread or process has committed."""
+
+    def __init__(self, home: Home, journal: Journal, steward: Steward) -> None:
+        self.name = journal.name
+        self.steward = steward
+        self._home, self._journal = home, journal
+
+    def __repr__(self) -> str:
+        return f"Dataset({self.name!r})"
+
+    @property
+    def spec(self) -> Spec:
+        """The declarations in force, as they were written, with no source and no queries."""
+        return self._journal.state().terms.declared
+
+    @property
+    def version(self) -> int:
+        return self._journal.state().terms.version
+
+    @property
+    def context(self) -> Context:
+        """The public facts that a plan is made from. Its columns have any kept bounds filled in."""
+        return self._journal.state().context
+
+    def balance(self) -> Balance:
+        return self._journal.state().balance
+
+    def check(self, query: Query) -> Check:
+        """The five locks. This reads no rows, spends nothing and records nothing."""
+        return review(self._journal.state(), [Ask(query)], self._home.cache)[0].check
+
+    def release(self, query: Query) -> Release:
+        """Check, charge and answer, or replay an earlier answer for free. Raises `Refused` where a lock is red."""
+        return self.release_all([query])[0]
+
+    def release_all(self, queries: Iterable[Query]) -> tuple[Release, ...]:
+        """All of the queries, or none."""
+        return release_all(self._home, self._journal, [Ask(query) for query in queries])
+
+    def releases(self) -> tuple[Release, ...]:
+        """Oldest first."""
+        return tuple(release_of(stored) for stored in self._journal.state().releases)
+
+    def plan_batch(self, queries: Iterable[Query], share: float) -> tuple[Query, ...]:
+        """The queries with costs that split this share of the whole budget by their importance."""
+        state = self._journal.state()
+        return plan_batch(tuple(queries), share, state.context, state.balance)
+
+    def entries(self) -> tuple[Entry, ...]:
+        return entries(self._journal.state())
+
+    def fault(self) -> str | None:
+        """The first sign that the ledger was altered. This hashes every event; the balance is added up afresh too."""
+        return self._journal.state(verify=True).fault
+
+    def record_export(self, what: str) -> None:
+        """Note that something, such as "the report as PDF", left the workspace."""
+        exported = Exported(statement(what, "what"))
+        with self._journal.writing() as page:
+            # A broken chain is evidence: it is left as it is, and can still be reported on.
+            if not page.state.fault:
+                page.append(exported)
+
+    def disclosures(self) -> tuple[str, ...]:
+        """Plain sentences on all that lies outside the guarantee."""
+        return disclosures(self._journal.state())

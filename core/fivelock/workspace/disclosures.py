@@ -1,0 +1,61 @@
+"""All that lies outside the guarantee, in plain sentences for the report."""
+
+from collections.abc import Iterator
+
+from fivelock.ledger import events
+from fivelock.workspace.entries import sentence, verdict_words
+from fivelock.workspace.state import Record, State
+from fivelock.workspace.terms import Terms, guarantee_changes, policy_changes
+
+_MOST_LOOKS = 8
+
+
+def _from_data(terms: Terms) -> Iterator[str]:
+    for name, column in terms.declared.columns.items():
+        if column.origin == "data":
+            what = {"number": "bounds", "category": "labels", "date": "first and last dates"}[column.kind]
+            yield f'The {what} of "{name}" were taken from the data by a steward, and are treated as public knowledge.'
+    given = dict(terms.declared.dataset.read)
+    detected = [name.replace("_", " ") for name, value in terms.settings if value is not None and given[name] is None]
+    if detected:
+        yield f"These read settings were detected from the data, not declared: {', '.join(detected)}."
+
+
+def _acts(record: Record, before: Terms | None) -> Iterator[str]:
+    body, who = record.body, f"On {record.event.at[:10]} {record.event.actor}"
+    if isinstance(body, events.Overridden):
+        yield f"{who} overrode the policy finding {body.code}: {sentence(body.reason)}"
+    elif isinstance(body, events.BiasAttested):
+        yield f"{who} attested, with sight of the rows, that {verdict_words(body)}"
+    elif isinstance(body, events.Amended) and before:
+        old, new = before.declared, body.declared
+        if changed := guarantee_changes(old, new) + policy_changes(old, new):
+            yield f"{who} changed {' and '.join(changed)}" + (f": {sentence(body.reason)}" if body.reason else ".")
+        if old.dataset.unit != new.dataset.unit and record.spent.amount:
+            yield "Releases made before the unit was changed protect the earlier unit only."
+
+
+def _looks(state: State) -> Iterator[str]:
+    seen: dict[str, list[str]] = {}
+    for record in state.records:
+        if isinstance(record.body, events.Looked):
+            seen.setdefault(record.event.actor, []).append(record.body.what)
+    for actor, looks in seen.items():
+        kinds = list(dict.fromkeys(looks))
+        more = f"; and {len(kinds) - _MOST_LOOKS} more in the ledger" if len(kinds) > _MOST_LOOKS else ""
+        times = "once" if len(looks) == 1 else f"{len(looks)} times"
+        yield (
+            f"As steward, {actor} looked at confidential facts {times}: {'; '.join(kinds[:_MOST_LOOKS])}{more}. "
+            "Settings chosen after such a look are outside the guarantee."
+        )
+
+
+def disclosures(state: State) -> tuple[str, ...]:
+    found: list[str] = []
+    before = None
+    for record in state.records:
+        if record.terms and record.terms is not before:
+            found += _from_data(record.terms)
+        found += _acts(record, before)
+        before = record.terms
+    return tuple(dict.fromkeys([*found, *_looks(state)]))

@@ -1,0 +1,197 @@
+"""From a spec to a dataset, in two steps: a proposal made in scratch, then its commit, whole or not at all."""
+
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import reduce
+from pathlib import Path
+
+from fivelock.ledger import Ledger
+from fivelock.ledger.events import Amended, Body, Looked, Registered, Versioned
+from fivelock.spec.dataset import Spec
+from fivelock.spec.errors import BadInput, Refused
+from fivelock.spec.findings import Finding
+from fivelock.tables import Table, open_table, prepare
+from fivelock.workspace import holdings
+from fivelock.workspace.amending import account_after, statement
+from fivelock.workspace.holdings import ROWS, Gone, Origin
+from fivelock.workspace.home import Home
+from fivelock.workspace.journal import ATTEMPTS, Journal, unsettled
+from fivelock.workspace.staging import Progress, Staged, read_into, source_hash
+from fivelock.workspace.state import State, supposing
+from fivelock.workspace.terms import changes, declarations, layout
+
+
+@dataclass(frozen=True)
+class Offer:
+    """A spec, and what comes with it."""
+
+    spec: Spec
+    staged: Staged | None = None
+    reason: str | None = None
+    progress: Progress | None = None
+
+
+@dataclass(frozen=True)
+class Proposal:
+    """What registering would do. It lasts as long as its scratch folder."""
+
+    before: State
+    bodies: tuple[Body, ...]
+    temp: Path
+    draft: Path | None
+    """The new holding, where one is needed."""
+    origin: Origin | None
+    """None where the source was not read."""
+
+    @property
+    def state(self) -> State:
+        return reduce(supposing, self.bodies, self.before)
+
+
+def remember_look(home: Home, table: Table) -> None:
+    """A file has no ledger yet, so a look at it is noted here, and recorded when the table is registered."""
+    with home.explaining():
+        home.inspected.mkdir(mode=0o700, exist_ok=True)
+        (home.inspected / table.digest.reveal()).touch()
+
+
+class Registrar:
+    def __init__(self, home: Home, ledger: Ledger, journal: Journal) -> None:
+        self._home, self._ledger, self._journal = home, ledger, journal
+        self._folder = holdings.folder_of(home, journal.name)
+
+    def register(self, offer: Offer) -> None:
+        for _ in range(ATTEMPTS):
+            with self.proposing(offer) as proposal:
+                if self.commit(proposal):
+                    return
+        raise unsettled(self._journal.name)
+
+    @contextmanager
+    def proposing(self, offer: Offer) -> Iterator[Proposal]:
+        for _ in range(ATTEMPTS):
+            with self._home.scratch() as temp:
+                try:
+                    proposal = self._propose(offer, self._journal.state(), temp)
+                except Gone:
+                    continue
+                yield proposal
+                return
+        raise holdings.lost(self._journal.name)
+
+    def commit(self, proposal: Proposal) -> bool:
+        """False, with nothing changed, where the dataset is no longer what the proposal was made for."""
+        if not proposal.bodies and not proposal.origin:
+            return True
+        holding = self._folder / proposal.state.terms.holding
+        with holdings.locked(self._home):
+            holdings.settle(self._home, self._ledger)
+            try:
+                with self._journal.writing() as page:
+                    page.require_sound()
+                    amending = page.state.registered and page.state.terms.account != proposal.state.terms.account
+                    if page.state.edition != proposal.before.edition:
+                        return False
+                    if amending and page.state.spent != proposal.before.spent:
+                        return False
+                    if proposal.draft:
+                        if proposal.origin:
+                            self._require_own(proposal.origin.digests[0])
+                        holdings.install(self._home, proposal.draft, holding)
+                    elif proposal.origin:
+                        holdings.write_origin(holding, proposal.origin, proposal.temp)
+                    for body in proposal.bodies:
+                        page.append(body, body.holding if isinstance(body, Registered | Versioned | Amended) else None)
+            finally:
+                holdings.settle(self._home, self._ledger)
+        return True
+
+    def _propose(self, offer: Offer, state: State, temp: Path) -> Proposal:
+        reason = None if offer.reason is None else statement(offer.reason, "reason")
+        declared, terms = declarations(offer.spec), state.registered
+        account = account_after(state, declared, reason)
+        if terms and not changes(terms.declared, declared):
+            declared = terms.declared
+        held = self._folder / terms.holding if terms else None
+        held = held if held and holdings.is_whole(held) else None
+        table, origin = self._read(offer, state, held, temp / "draft")
+        if table and held and _same(table, self._pinned(held, temp)):
+            table = None
+        draft = None
+        if table:
+            self._require_own(table.digest.reveal())
+            draft = self._prepared(table, offer, declared, origin, temp)
+        elif terms and held and layout(declared) != layout(terms.declared):
+            stored = self._pinned(held, temp)
+            holdings.link_table(stored.folder, folder := temp / "relaid")
+            draft = self._prepared(open_table(folder), offer, declared, origin or holdings.read_origin(held), temp)
+
+        holding = terms.holding if terms and not draft else secrets.token_hex(16)
+        bodies: list[Body] = []
+        if terms and declared is not terms.declared:
+            bodies.append(Amended(declared, account, holding, reason))
+        if table and terms:
+            bodies.append(Versioned(terms.version + 1, table.settings, holding))
+        elif table:
+            bodies.append(Registered(declared, account, table.settings, holding))
+        if offer.staged or (table and (self._home.inspected / table.digest.reveal()).exists()):
+            bodies.append(Looked("the table's profile and first rows, before registering it"))
+        return Proposal(state, tuple(bodies), temp, draft, origin)
+
+    def _read(self, offer: Offer, state: State, held: Path | None, folder: Path) -> tuple[Table | None, Origin | None]:
+        """The source's table; None where there is no source, or its file is the one that was last read."""
+        about, seen = offer.spec.dataset, None
+        if offer.staged:
+            offer.staged.require_open()
+            holdings.link_table(offer.staged.table.folder, folder)
+            table = open_table(folder)
+        elif about.source is not None:
+            seen = source_hash(about.source, about.read)
+            if seen and held and (origin := holdings.read_origin(held)) and origin.source == seen:
+                return None, None
+            table = read_into(self._home, about.source, about.read, folder, offer.progress)
+        elif state.registered is None:
+            raise BadInput('dataset.source: is required for a new dataset; add source = "the file".')
+        elif about.read != state.terms.declared.dataset.read:
+            raise BadInput("dataset.source: is required to read the data with other settings; add it.")
+        elif held is None:
+            raise Gone
+        else:
+            return None, None
+        digest = table.digest.reveal()
+        return table, Origin(seen, (digest, *sorted(holdings.digests_of(self._home, about.name) - {digest})))
+
+    def _pinned(self, held: Path, temp: Path) -> Table:
+        pinned = temp / "pinned"
+        return open_table(pinned if pinned.exists() else holdings.pin(held, temp))
+
+    def _prepared(self, table: Table, offer: Offer, declared: Spec, origin: Origin | None, temp: Path) -> Path:
+        if origin is None:
+            raise Gone
+        unit = declared.dataset.unit
+        named = {f"columns.{name}": name for name in declared.columns} | (
+            {} if unit is None else {"dataset.unit": unit}
+        )
+        for field, name in named.items():
+            try:
+                table.reading(name)
+            except BadInput as error:
+                raise BadInput(f"{field}: {error}") from None
+        if offer.progress:
+            offer.progress("Preparing the declared columns", 1.0)
+        prepare(table, unit, declared.columns, table.folder / ROWS)
+        holdings.write_origin(table.folder, origin, temp)
+        return table.folder
+
+    def _require_own(self, digest: str) -> None:
+        for name in self._ledger.datasets(Registered.kind):
+            if name != self._journal.name and digest in holdings.digests_of(self._home, name):
+                message = f'This table is already registered as "{name}", which holds its budget.'
+                fix = f'Use name = "{name}". Another name would spend the same people\'s privacy a second time.'
+                raise Refused([Finding("budget.same_table", "red", message, fix, {"dataset": name})])
+
+
+def _same(one: Table, other: Table) -> bool:
+    return one.checksum.reveal() == other.checksum.reveal() and one.settings == other.settings

@@ -1,0 +1,139 @@
+"""A paid answer. All of it is public, and whatever is computed from it is free."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, TypeAlias
+
+from fivelock.privacy import derived
+from fivelock.privacy.accounting import Balance, Cost
+from fivelock.privacy.answer import Answer, Row
+from fivelock.privacy.plan import Plan
+from fivelock.spec.errors import BadInput, nearest
+from fivelock.spec.findings import Light
+from fivelock.spec.keys import Key, label, normalise
+from fivelock.spec.query import Query
+from fivelock.tables import to_csv, to_xlsx
+from fivelock.workspace.state import Stored
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+GroupName: TypeAlias = Key | Mapping[str, Key]
+"""A group's label, or its key in each column."""
+
+
+@dataclass(frozen=True)
+class Release:
+    id: str
+    name: str
+    query: Query
+    at: str
+    actor: str
+    version: int
+    replayed: bool
+    plan: Plan = field(repr=False)
+    answer: Answer = field(repr=False)
+    lights: tuple[Light, ...] = field(repr=False)
+    explanation: tuple[str, ...] = field(repr=False)
+    cost: dict[str, float]
+    """What this request was charged, which for a replay is nothing."""
+    share: float
+    """That charge's share of the budget as it then stood."""
+
+    @property
+    def rows(self) -> tuple[Row, ...]:
+        return self.answer.rows
+
+    def to_json(self) -> dict[str, object]:
+        return {
+            "name": self.name,
+            "id": self.id,
+            "replayed": self.replayed,
+            "at": self.at,
+            "version": self.version,
+            "cost": self.cost,
+            "locks": {light.lock: light.status for light in self.lights},
+            "notes": list(self.answer.notes),
+            "rows": [row.to_json() for row in self.rows],
+        }
+
+    def to_frame(self) -> pd.DataFrame:
+        """One line for each number: the grouping columns, then statistic, value, low, high and reliable."""
+        import pandas as pd
+
+        rows, statistics = self.rows, self.query.statistics
+        figures: dict[str, list[object]] = {"statistic": [row.statistic for row in rows]}
+        if "quantile" in statistics or any(row.q is not None for row in rows):
+            figures["q"] = [row.q for row in rows]
+        if "histogram" in statistics:
+            figures["bin_low"] = [row.bin and row.bin[0] for row in rows]
+            figures["bin_high"] = [row.bin and row.bin[1] for row in rows]
+        figures |= {name: [getattr(row, name) for row in rows] for name in ("value", "low", "high", "reliable")}
+        groups: dict[str, list[object]] = {}
+        for by in self.query.by:
+            heading = by.column
+            while heading in figures or heading in groups:
+                heading += " (group)"
+            groups[heading] = [row.group[by.column] for row in rows]
+        numbers = ["low", "high", *([] if "mode" in statistics else ["value"])]
+        return pd.DataFrame(groups | figures).astype(dict.fromkeys(numbers, "float64"))
+
+    def to_csv(self) -> bytes:
+        return to_csv(self.to_frame())
+
+    def to_xlsx(self) -> bytes:
+        return to_xlsx(self.to_frame())
+
+    def shares(self, statistic: str) -> tuple[Row, ...]:
+        """Each group's share of a total; for a histogram, each bin's share of its group."""
+        if statistic != "histogram":
+            return derived.shares(self._rows_of(statistic))
+        histograms: dict[tuple[str, ...], list[Row]] = {}
+        for row in self._rows_of(statistic):
+            histograms.setdefault(tuple(row.group.values()), []).append(row)
+        return tuple(share for bins in histograms.values() for share in derived.shares(tuple(bins)))
+
+    def difference(self, statistic: str, a: GroupName, b: GroupName) -> Row:
+        """Group `a`'s value less group `b`'s, with its interval."""
+        return derived.difference(self._row(statistic, a), self._row(statistic, b))
+
+    def _rows_of(self, statistic: str) -> tuple[Row, ...]:
+        rows = tuple(row for row in self.rows if statistic in (row.statistic, row.measure))
+        if not rows and statistic not in self.query.statistics:
+            raise BadInput(f'This release has no "{statistic}". {nearest(statistic, self.query.statistics)}')
+        return rows
+
+    def _row(self, statistic: str, group: GroupName) -> Row:
+        rows = self._rows_of(statistic)
+        columns = rows[0].group if rows else {}
+        keys = [group.get(column, "") for column in columns] if isinstance(group, Mapping) else [group]
+        wanted = ", ".join(map(label, keys))
+        found = [row for row in rows if normalise(row.label) == normalise(wanted)]
+        if not found:
+            raise BadInput(f'This release has no group "{wanted}". {nearest(wanted, [row.label for row in rows])}')
+        if len(found) > 1:
+            raise BadInput(f'"{statistic}" has several values for a group. Name one, such as "{found[0].measure}".')
+        return found[0]
+
+
+def release_of(stored: Stored, asking: Query | None = None) -> Release:
+    """A stored release as it was first given, or as a replay for the query that is `asking` again."""
+    body, account = stored.body, stored.terms.account
+    query, cost = (body.query, body.cost) if asking is None else (asking, Cost())
+    return Release(
+        id=body.id,
+        name=query.title,
+        query=query,
+        at=stored.event.at,
+        actor=stored.event.actor,
+        version=body.version,
+        replayed=asking is not None,
+        plan=body.plan,
+        answer=body.answer,
+        lights=body.lights,
+        explanation=body.explanation,
+        cost=account.figures(cost),
+        share=Balance(account).share(cost),
+    )

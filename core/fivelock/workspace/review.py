@@ -1,0 +1,124 @@
+"""Queries against a dataset's state: what replays, and what the five locks say. It reads no rows."""
+
+import hashlib
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from fivelock import locks
+from fivelock.privacy.batch import plan_batch
+from fivelock.privacy.history import fingerprint
+from fivelock.privacy.scope import scope_of
+from fivelock.spec.columns import Column
+from fivelock.spec.errors import BadInput, Refused
+from fivelock.spec.model import Declaration, Share
+from fivelock.spec.query import COST_FIELDS, Query
+from fivelock.workspace.state import State
+from fivelock.workspace.terms import Terms, written
+
+
+class _Batch(Declaration):
+    share: Share
+
+
+@dataclass(frozen=True)
+class Ask:
+    """A query that is ready for the locks."""
+
+    query: Query
+    planned: str | None = None
+    """As `Released.planned`."""
+
+
+@dataclass(frozen=True)
+class Reviewed:
+    ask: Ask
+    key: str | None
+    check: locks.Check
+
+
+def _hashed(parts: object) -> str:
+    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()
+
+
+def replay_key(query: Query, terms: Terms) -> str | None:
+    """Equal for two queries when the first one's answer answers the second. None with an undeclared column."""
+    if not set(query.columns) <= terms.columns.keys():
+        return None
+    # The declarations count as written, so that keeping bounds stops no replay. Only a query that cannot be asked
+    # without the kept bounds depends on them.
+    columns: Mapping[str, Column] = terms.declared.columns
+    try:
+        scope_of(query, columns)
+    except Refused:
+        columns = terms.columns
+    used = {name: written(columns[name]) for name in query.columns}
+    return _hashed([fingerprint(query, columns), terms.declared.dataset.unit, used, terms.version])
+
+
+@contextmanager
+def _naming(query: Query) -> Iterator[None]:
+    try:
+        yield
+    except BadInput as error:
+        raise BadInput(f'query "{query.title}": {error}') from None
+
+
+def review(state: State, asks: Sequence[Ask], cache: Path) -> tuple[Reviewed, ...]:
+    """Each query's lock 4 counts the cost of those before it, and a repeat of one of them is a replay."""
+    terms, balance, found = state.terms, state.balance, []
+    fresh: set[str | None] = set()
+    for ask in asks:
+        key = replay_key(ask.query, terms)
+        facts = locks.Facts(
+            context=state.context,
+            budget=terms.declared.budget,
+            balance=balance,
+            overrides=terms.overrides,
+            bias=state.bias,
+            earlier=state.earlier,
+            replay=key is not None and (key in state.replays or key in fresh),
+            cache=cache,
+            fault=state.fault,
+        )
+        with _naming(ask.query):
+            check = locks.check(ask.query, facts)
+        found.append(Reviewed(ask, key, check))
+        if not check.refusals:
+            balance = balance.after(check.cost)
+            fresh.add(key)
+    return tuple(found)
+
+
+def _has_cost(query: Query) -> bool:
+    return any(getattr(query, field) is not None for field in COST_FIELDS)
+
+
+def costed(state: State, queries: Sequence[Query], share: float | None, cache: Path) -> tuple[Ask, ...]:
+    """The queries, with `share` of the budget split among those that have no cost.
+
+    A plan follows the balance and earlier answers, so planning again would give other costs and pay a second time.
+    A query that was released from a plan of this share therefore keeps the cost that it had.
+    """
+    if share is None:
+        return tuple(Ask(query) for query in queries)
+    share = _Batch(share=share).share
+    asks = {index: Ask(query) for index, query in enumerate(queries) if _has_cost(query)}
+    if len(asks) == len(queries):
+        raise BadInput("share: every query has a cost of its own, so there is nothing to plan. Leave share out.")
+    weights = {index: query.importance or 1 for index, query in enumerate(queries) if index not in asks}
+    marks = {index: _hashed([replay_key(queries[index], state.terms), share]) for index in weights}
+    released = {stored.body.planned: stored.body.query for stored in state.releases}
+    balance = state.balance
+    for reviewed in review(state, list(asks.values()), cache):
+        balance = balance.after(reviewed.check.cost)
+    for index, mark in marks.items():
+        if earlier := released.get(mark):
+            asks[index] = Ask(earlier.replace(name=queries[index].name, purpose=queries[index].purpose), mark)
+    if rest := [index for index in weights if index not in asks]:
+        part = sum(weights[index] for index in rest) / sum(weights.values())
+        planned = plan_batch([queries[index] for index in rest], share * part, state.context, balance)
+        asks |= {index: Ask(query, marks[index]) for index, query in zip(rest, planned, strict=True)}
+    return tuple(asks[index] for index in range(len(queries)))

@@ -1,0 +1,158 @@
+"""All that is known of a dataset, folded from its events. No I/O."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+from fivelock import locks
+from fivelock.ledger import Event
+from fivelock.ledger.events import Amended, BiasAttested, Body, BoundsKept, Overridden, Registered, Released, Versioned
+from fivelock.privacy.accounting import Balance, Cost
+from fivelock.privacy.context import Context
+from fivelock.privacy.history import learn
+from fivelock.privacy.plan import Known
+from fivelock.spec.query import Query
+from fivelock.workspace.terms import Terms, written
+
+
+@dataclass(frozen=True)
+class Record:
+    """An event, with what stood once it had happened."""
+
+    event: Event
+    body: Body | None
+    """None where a broken chain holds something unreadable."""
+    terms: Terms | None
+    """None before registration."""
+    spent: Cost
+
+
+@dataclass(frozen=True)
+class Stored:
+    """A release's record."""
+
+    event: Event
+    body: Released
+    terms: Terms
+
+
+@dataclass(frozen=True)
+class State:
+    registered: Terms | None = None
+    edition: int = 0
+    """Counts the changes of terms, so that a writer can tell that what it checked still stands."""
+    spent: Cost = field(default_factory=Cost)
+    known: Known = field(default_factory=Known)
+    records: tuple[Record, ...] = ()
+    fault: str | None = None
+
+    @property
+    def terms(self) -> Terms:
+        if self.registered is None:
+            raise LookupError("The dataset is not registered.")
+        return self.registered
+
+    @property
+    def balance(self) -> Balance:
+        return Balance(self.terms.account, self.spent)
+
+    @cached_property
+    def context(self) -> Context:
+        terms = self.terms
+        return Context(terms.declared.dataset, terms.columns, terms.account, terms.declared.policy, self.known)
+
+    @cached_property
+    def releases(self) -> tuple[Stored, ...]:
+        return tuple(Stored(r.event, r.body, r.terms) for r in self.records if isinstance(r.body, Released) and r.terms)
+
+    @cached_property
+    def replays(self) -> Mapping[str | None, Stored]:
+        return {stored.event.key: stored for stored in self.releases}
+
+    @cached_property
+    def earlier(self) -> tuple[Query, ...]:
+        """The queries that would still replay."""
+        return tuple(stored.body.query for stored in self.releases if self._stands(stored.terms, stored.body.query))
+
+    @cached_property
+    def bias(self) -> Mapping[str, locks.BiasVerdict]:
+        """The latest verdict on each column. One on other rows or other declarations has lapsed."""
+        verdicts = {}
+        for record in self.records:
+            body, terms = record.body, record.terms
+            if terms is None or terms.version != self.terms.version:
+                continue
+            if isinstance(body, BiasAttested) and terms.agrees(self.terms, [body.column]):
+                verdicts[body.column] = locks.BiasVerdict("attested", body.acceptable, body.note, body.bounds)
+            elif isinstance(body, Released) and "clipped" in body.query.statistics and self._stands(terms, body.query):
+                verdict = locks.measured_bias(body.query, body.answer, self.context)
+                if verdict and body.query.column:
+                    verdicts[body.query.column] = verdict
+        return verdicts
+
+    def _stands(self, then: Terms, query: Query) -> bool:
+        now = self.terms
+        return then.version == now.version and (then.declared is now.declared or then.agrees(now, query.columns))
+
+
+def _amended(terms: Terms, body: Amended) -> Terms:
+    old, new = terms.declared, body.declared
+    kept = {n: b for n, b in terms.kept.items() if written(old.columns.get(n)) == written(new.columns.get(n))}
+    # An override was a judgement of one budget against one policy.
+    overrides = terms.overrides if (old.budget, old.policy) == (new.budget, new.policy) else {}
+    return replace(terms, declared=new, account=body.account, holding=body.holding, kept=kept, overrides=overrides)
+
+
+def _terms_after(terms: Terms | None, body: Body | None) -> Terms | None:
+    if terms is None:
+        if isinstance(body, Registered):
+            return Terms(body.declared, body.account, body.settings, body.holding)
+        return None
+    match body:
+        case Versioned():
+            return replace(terms, version=body.version, settings=body.settings, holding=body.holding)
+        case Amended():
+            return _amended(terms, body)
+        case Overridden():
+            return replace(terms, overrides={**terms.overrides, body.code: body.reason})
+        case BoundsKept():
+            return replace(terms, kept={**terms.kept, body.column: body.bounds})
+    return terms
+
+
+def _relearned(state: State) -> Known:
+    known = Known()
+    for stored in state.releases:
+        if stored.terms.agrees(state.terms, stored.body.query.columns):
+            known = learn(known, stored.body.query, stored.terms.columns, stored.body.answer)
+    return known
+
+
+def supposing(state: State, body: Body | None) -> State:
+    """The state if this happened, with no record of it."""
+    if (terms := _terms_after(state.registered, body)) is not state.registered:
+        state = replace(state, registered=terms, edition=state.edition + 1)
+    if terms and isinstance(body, Amended):
+        return replace(state, known=_relearned(state))
+    if terms and isinstance(body, Released):
+        known = learn(state.known, body.query, terms.columns, body.answer)
+        return replace(state, spent=state.spent + body.cost, known=known)
+    return state
+
+
+def after(state: State, event: Event, body: Body | None) -> State:
+    state = supposing(state, body)
+    record = Record(event, body, state.registered, state.spent)
+    return replace(state, records=(*state.records, record), fault=state.fault or _miscount(record))
+
+
+def _miscount(record: Record) -> str | None:
+    """The balance is always the sum of the charges. This compares it with what each release recorded."""
+    body, number = record.body, record.event.number
+    if isinstance(body, Released) and (record.terms is None or body.cost != body.plan.cost):
+        return f"Event {number} charges something other than the cost of its plan."
+    if isinstance(body, Released) and body.spent != record.spent:
+        return f"The running total of event {number} is not the sum of the charges up to it."
+    if record.terms and not record.spent.within(record.terms.account.total):
+        return f"The charges up to event {number} exceed the budget."
+    return None

@@ -1,0 +1,172 @@
+"""What only a steward may see or do. Each look is in the ledger before its result exists."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from fivelock import locks
+from fivelock.ledger.events import BiasAttested, Body, BoundsKept, Looked, Overridden
+from fivelock.spec.dataset import Spec
+from fivelock.spec.errors import BadInput, nearest
+from fivelock.spec.findings import Finding
+from fivelock.spec.query import Query
+from fivelock.spec.wall import Confidential
+from fivelock.tables import Table, open_table
+from fivelock.workspace import holdings
+from fivelock.workspace.amending import statement
+from fivelock.workspace.home import Home
+from fivelock.workspace.journal import Journal
+from fivelock.workspace.registration import Offer, Proposal, Registrar
+from fivelock.workspace.release import Release
+from fivelock.workspace.state import State
+
+if TYPE_CHECKING:
+    from fivelock.diagnostics import ClippingBias, CurvePoint, Material, Simulation
+
+OVERRIDABLE = ("parameters.epsilon_refused", "utility.unreliable")
+"""The policy findings that can be red."""
+
+
+@dataclass(frozen=True)
+class Examination:
+    """A spec's public checks, and beside them what the rows say."""
+
+    checks: tuple[locks.Check, ...]
+    data: Confidential[tuple[Finding, ...]]
+    simulations: tuple[Confidential[Simulation] | None, ...]
+    """One for each check; None where the query has no plan."""
+
+
+def overridden(code: str, reason: str) -> Overridden:
+    if code not in OVERRIDABLE:
+        raise BadInput(f'"{code}" cannot be overridden: only a policy finding can. {nearest("", OVERRIDABLE)}')
+    return Overridden(code, statement(reason, "reason"))
+
+
+def _record_look(journal: Journal, what: str) -> State:
+    look, today = Looked(what), datetime.now(UTC).date().isoformat()
+    with journal.writing(verify=False) as page:
+        # A page that is drawn again shows nothing new, so a look is not repeated until something else has happened.
+        for record in reversed(page.state.records):
+            if not isinstance(record.body, Looked) or not record.event.at.startswith(today):
+                break
+            if (record.body, record.event.actor) == (look, journal.actor):
+                return page.state
+        page.append(look)
+    return page.state
+
+
+@contextmanager
+def _material(home: Home, state: State, draft: Path | None = None) -> Iterator[Material]:
+    from fivelock.diagnostics import Material
+
+    name = state.context.about.name
+    with home.scratch() as temp:
+        try:
+            folder = draft or holdings.pin(holdings.folder_of(home, name) / state.terms.holding, temp)
+        except holdings.Gone:
+            raise holdings.lost(name) from None
+        yield Material(open_table(folder), folder / holdings.ROWS, state.context, temp)
+
+
+def examine(home: Home, journal: Journal, proposal: Proposal, checks: Sequence[locks.Check]) -> Examination:
+    from fivelock.diagnostics import data_findings, simulate
+
+    _record_look(journal, "the data findings and a simulation of each query of a spec")
+    with _material(home, proposal.state, proposal.draft) as material:
+        simulations = tuple(simulate(material, check.query) if check.plan else None for check in checks)
+        return Examination(tuple(checks), data_findings(material), simulations)
+
+
+class Steward:
+    def __init__(self, home: Home, journal: Journal, registrar: Registrar) -> None:
+        self._home, self._journal, self._registrar = home, journal, registrar
+
+    def table(self) -> Table:
+        state = _record_look(self._journal, "the table's profile and rows")
+        return open_table(holdings.folder_of(self._home, self._journal.name) / state.terms.holding)
+
+    def findings(self) -> Confidential[tuple[Finding, ...]]:
+        from fivelock.diagnostics import data_findings
+
+        with self._looking("the data findings") as material:
+            return data_findings(material)
+
+    def subgroup_columns(self) -> Confidential[tuple[str, ...]]:
+        from fivelock.diagnostics import subgroup_columns
+
+        with self._looking("the columns that could serve as subgroups") as material:
+            return subgroup_columns(material)
+
+    def simulate(self, query: Query, subgroup: str | None = None) -> Confidential[Simulation]:
+        from fivelock.diagnostics import simulate
+
+        with self._looking(f'a simulation of "{query.title}"' + _split(subgroup)) as material:
+            return simulate(material, query, subgroup)
+
+    def error_curve(self, query: Query) -> Confidential[tuple[CurvePoint, ...]]:
+        from fivelock.diagnostics import error_curve
+
+        with self._looking(f'the error of "{query.title}" at several costs') as material:
+            return error_curve(material, query)
+
+    def clipping_bias(self, column: str, bounds: tuple[float, float], subgroup: str) -> Confidential[ClippingBias]:
+        from fivelock.diagnostics import clipping_bias
+
+        # The bounds stay out of the record: one that is only being tried may be a value from the rows.
+        with self._looking(f'the clipping bias of "{column}"' + _split(subgroup)) as material:
+            return clipping_bias(material, column, bounds, subgroup)
+
+    def amend(self, spec: Spec, reason: str | None = None) -> None:
+        """Put other declarations in force. Another unit or budget needs a reason."""
+        if spec.dataset.name != self._journal.name:
+            raise BadInput(f'dataset.name: must stay "{self._journal.name}", since the budget belongs to the name.')
+        self._registrar.register(Offer(spec, reason=reason))
+
+    def override(self, code: str, reason: str) -> None:
+        """Turn a red policy finding amber, until the budget or the policy changes."""
+        self._act(overridden(code, reason))
+
+    def attest_bias(self, column: str, acceptable: bool, note: str) -> None:
+        """Give lock 5 a verdict on a column's clipping bias, until its declaration or the data changes."""
+        numbers = {name: c.bounds for name, c in self._journal.state().terms.columns.items() if c.bounds}
+        if (bounds := numbers.get(column)) is None:
+            raise BadInput(f'column: "{column}" is not a declared number column. {nearest(column, numbers)}')
+        self._act(BiasAttested(column, bool(acceptable), statement(note, "note"), None if bounds == "auto" else bounds))
+
+    def keep_bounds(self, release: Release | str) -> None:
+        """Use the bounds that a release estimated in later queries, which then do not pay to estimate them."""
+        wanted = release if isinstance(release, str) else release.id
+        with self._journal.writing() as page:
+            page.require_sound()
+            terms, releases = page.state.terms, {stored.body.id: stored for stored in page.state.releases}
+            if wanted not in releases:
+                raise BadInput(f'"{self._journal.name}" has no release "{wanted}". {nearest(wanted, releases)}')
+            column, bounds = releases[wanted].body.query.column, releases[wanted].body.answer.chosen.bounds
+            if column is None or bounds is None:
+                raise BadInput(f'Release {wanted} estimated no bounds. Choose one whose column had bounds = "auto".')
+            if column not in terms.columns or terms.declared.columns[column].bounds != "auto":
+                raise BadInput(f'"{column}" no longer has bounds = "auto", so there is nothing to fill in.')
+            # Bounds that a declaration would not accept must not reach the ledger.
+            terms.declared.columns[column].replace(bounds=bounds)
+            if terms.kept.get(column) != bounds:
+                page.append(BoundsKept(column, bounds, wanted))
+
+    @contextmanager
+    def _looking(self, what: str) -> Iterator[Material]:
+        with _material(self._home, _record_look(self._journal, what)) as material:
+            yield material
+
+    def _act(self, body: Body) -> None:
+        with self._journal.writing() as page:
+            page.require_sound()
+            page.append(body)
+
+
+def _split(subgroup: str | None) -> str:
+    return "" if subgroup is None else f' for each "{subgroup}"'

@@ -1,0 +1,103 @@
+"""The terms under which a dataset is queried, and how two sets of declarations differ."""
+
+import json
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from fivelock.privacy.accounting import Account
+from fivelock.privacy.scope import Bounds
+from fivelock.spec.columns import Column
+from fivelock.spec.dataset import About, Budget, Spec
+from fivelock.spec.reading import ReadSettings
+
+
+@dataclass(frozen=True)
+class Terms:
+    declared: Spec
+    """As the steward wrote them."""
+    account: Account
+    settings: ReadSettings
+    holding: str
+    version: int = 1
+    kept: Mapping[str, Bounds] = field(default_factory=dict)
+    overrides: Mapping[str, str] = field(default_factory=dict)
+
+    @cached_property
+    def columns(self) -> Mapping[str, Column]:
+        """The declared columns, with kept bounds in place of "auto"."""
+        return {
+            name: column.replace(bounds=self.kept[name]) if name in self.kept else column
+            for name, column in self.declared.columns.items()
+        }
+
+    def agrees(self, other: "Terms", columns: Iterable[str]) -> bool:
+        """Whether both protect the same unit, and declare these columns alike."""
+        mine, theirs = self.declared, other.declared
+        return mine.dataset.unit == theirs.dataset.unit and all(
+            written(mine.columns.get(name)) == written(theirs.columns.get(name)) for name in columns
+        )
+
+
+def declarations(spec: Spec) -> Spec:
+    """What a ledger keeps of a spec."""
+    return spec.replace(dataset=spec.dataset.replace(source=None), queries=())
+
+
+def written(column: Column | None) -> str:
+    """All of a declaration that bears on an answer. As text, because Python holds the keys 1, 1.0 and true equal."""
+    fields = column and column.model_dump(mode="json", exclude_defaults=True, exclude={"origin"})
+    return json.dumps(fields, sort_keys=True)
+
+
+def layout(spec: Spec) -> list[object]:
+    """All of a spec that shapes the engine's file. Bounds and date ranges do not."""
+    columns = [(name, written(c) if c.kind == "category" else c.kind) for name, c in spec.columns.items()]
+    return [spec.dataset.unit, *columns]
+
+
+def unit_words(about: About) -> str:
+    return "each row" if about.unit is None else f'each "{about.unit}"'
+
+
+def budget_words(budget: Budget) -> str:
+    extras = {"threshold_delta": budget.threshold_delta, "order": budget.order}
+    rule = ", ".join([budget.accounting, *(f"{name} {x:.15g}" for name, x in extras.items() if x is not None)])
+    return f"ε {budget.epsilon:.15g}, δ {budget.delta:.15g} ({rule})"
+
+
+def guarantee_changes(old: Spec, new: Spec) -> list[str]:
+    """The changes that alter what was promised, and so need a reason."""
+    found = []
+    if old.dataset.unit != new.dataset.unit:
+        found.append(f"the unit from {unit_words(old.dataset)} to {unit_words(new.dataset)}")
+    if old.budget != new.budget:
+        found.append(f"the budget from {budget_words(old.budget)} to {budget_words(new.budget)}")
+    return found
+
+
+def policy_changes(old: Spec, new: Spec) -> list[str]:
+    before = dict(old.policy)
+    return [
+        f"policy.{name} from {json.dumps(before[name])} to {json.dumps(value)}"
+        for name, value in new.policy
+        if value != before[name]
+    ]
+
+
+def changes(old: Spec, new: Spec) -> list[str]:
+    """Every difference, in words that follow "changed". The order of the columns is none."""
+    found = guarantee_changes(old, new) + policy_changes(old, new)
+    before = dict(old.dataset)
+    found += [
+        f"dataset.{name}"
+        for name, value in new.dataset
+        if name not in ("source", "unit", "one_row_per_unit") and value != before[name]
+    ]
+    for name in {**old.columns, **new.columns}:
+        was, now = old.columns.get(name), new.columns.get(name)
+        if was is None or now is None:
+            found.append(f'the column "{name}" ({"added" if was is None else "removed"})')
+        elif written(was) != written(now) or was.origin != now.origin:
+            found.append(f'the column "{name}"')
+    return found
