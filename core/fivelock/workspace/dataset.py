@@ -1,9 +1,9 @@
 """A registered dataset, as an analyst meets it. Only `steward` leads to anything confidential."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from fivelock.ledger.events import Exported
-from fivelock.locks import Check
+from fivelock.locks import BiasVerdict, Check
 from fivelock.privacy.accounting import Balance
 from fivelock.privacy.batch import plan_batch
 from fivelock.privacy.context import Context
@@ -68,6 +68,10 @@ class Dataset:
         """The queries with costs that split this share of the whole budget by their importance."""
         state = self._journal.state()
         return plan_batch(tuple(queries), share, state.context, state.balance)
+
+    def bias_verdicts(self) -> Mapping[str, BiasVerdict]:
+        """By column: the measured or attested verdicts on clipping that now stand."""
+        return self._journal.state().bias
 
     def entries(self) -> tuple[Entry, ...]:
         return entries(self._journal.state())

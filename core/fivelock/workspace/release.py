@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, TypeAlias
 
@@ -10,6 +10,7 @@ from fivelock.privacy import derived
 from fivelock.privacy.accounting import Balance, Cost
 from fivelock.privacy.answer import Answer, Row
 from fivelock.privacy.plan import Plan
+from fivelock.spec.dataset import Spec
 from fivelock.spec.errors import BadInput, nearest
 from fivelock.spec.findings import Light
 from fivelock.spec.keys import Key, label, normalise
@@ -19,6 +20,8 @@ from fivelock.workspace.state import Stored
 
 if TYPE_CHECKING:
     import pandas as pd
+
+_FIGURES = ("statistic", "q", "bin_low", "bin_high", "value", "low", "high", "reliable")
 
 GroupName: TypeAlias = Key | Mapping[str, Key]
 """A group's label, or its key in each column."""
@@ -41,6 +44,8 @@ class Release:
     """What this request was charged, which for a replay is nothing."""
     share: float
     """That charge's share of the budget as it then stood."""
+    spec: Spec = field(repr=False)
+    """The declarations that were in force."""
 
     @property
     def rows(self) -> tuple[Row, ...]:
@@ -74,7 +79,7 @@ class Release:
         groups: dict[str, list[object]] = {}
         for by in self.query.by:
             heading = by.column
-            while heading in figures or heading in groups:
+            while heading in _FIGURES or heading in groups:
                 heading += " (group)"
             groups[heading] = [row.group[by.column] for row in rows]
         numbers = ["low", "high", *([] if "mode" in statistics else ["value"])]
@@ -118,6 +123,24 @@ class Release:
         return found[0]
 
 
+def _combined(releases: Sequence[Release]) -> pd.DataFrame:
+    import pandas as pd
+
+    frames = [release.to_frame() for release in releases]
+    groups = [name for r, frame in zip(releases, frames, strict=True) for name in frame.columns[: len(r.query.by)]]
+    whole = pd.concat(frames, keys=[release.name for release in releases], names=["query", None]).droplevel(1)
+    return whole[[name for name in dict.fromkeys([*groups, *_FIGURES]) if name in whole]]
+
+
+def combined_csv(releases: Sequence[Release]) -> bytes:
+    """Several releases as one table, whose first column names the query."""
+    return to_csv(_combined(releases))
+
+
+def combined_xlsx(releases: Sequence[Release]) -> bytes:
+    return to_xlsx(_combined(releases))
+
+
 def release_of(stored: Stored, asking: Query | None = None) -> Release:
     """A stored release as it was first given, or as a replay for the query that is `asking` again."""
     body, account = stored.body, stored.terms.account
@@ -136,4 +159,5 @@ def release_of(stored: Stored, asking: Query | None = None) -> Release:
         explanation=body.explanation,
         cost=account.figures(cost),
         share=Balance(account).share(cost),
+        spec=stored.terms.declared,
     )

@@ -115,7 +115,9 @@ class Steward:
         with self._looking(f'the error of "{query.title}" at several costs') as material:
             return error_curve(material, query)
 
-    def clipping_bias(self, column: str, bounds: tuple[float, float], subgroup: str) -> Confidential[ClippingBias]:
+    def clipping_bias(
+        self, column: str, bounds: tuple[float, float], subgroup: str | None = None
+    ) -> Confidential[ClippingBias]:
         from fivelock.diagnostics import clipping_bias
 
         # The bounds stay out of the record: one that is only being tried may be a value from the rows.
