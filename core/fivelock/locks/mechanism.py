@@ -1,0 +1,144 @@
+"""Lock 3: does the noise, and the sensitivity that it is sized for, hold up under test? It never reads the dataset.
+
+A pass is worded from the plan alone, with no figure from the random draws, so it reads the same in every run.
+"""
+
+import json
+from collections.abc import Callable, Iterator
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+import numpy as np
+
+from fivelock.audit import Bin, Fit, Quantile
+from fivelock.audit.distributions import discrete_tail
+from fivelock.locks import mechanism_samples as samples
+from fivelock.locks.mechanism_cache import recall, remember
+from fivelock.locks.mechanism_samples import FALSE_ALARM, FIT_DRAWS, Violation
+from fivelock.privacy import meter
+from fivelock.privacy.context import Context
+from fivelock.privacy.noise import ExactSampler, Family, Noise, Sampler
+from fivelock.privacy.plan import Plan
+from fivelock.privacy.totals import MAX_TABLE_ROWS, ONE
+from fivelock.spec.findings import Evidence, Finding
+from fivelock.spec.query import Query
+
+_REPAIR = "Reinstall Fivelock, OpenDP and DuckDB at their released versions. If this remains, report it as a bug."
+_NEVER = 1e-30
+"""The chance of noise so large that a total would leave its 64 bits."""
+
+
+@dataclass(frozen=True)
+class _Test:
+    passed: str
+    failed: str
+    tried: str
+    """What was tested, in words."""
+    evidence: Evidence
+
+    def finding(self, run: Callable[[], Violation | None]) -> Finding:
+        try:
+            violation = run()
+        except Exception as error:
+            # Only made-up numbers were in play, so the error can be shown.
+            message = f"{self.tried}: the test could not be run ({type(error).__name__}: {error})."
+            return Finding("mechanism.untested", "red", message, f"Check that there is free disk space. {_REPAIR}")
+        if violation:
+            message = f"{violation.words} A release would not have the privacy that it is charged for."
+            return Finding(f"mechanism.{self.failed}", "red", message, _REPAIR, violation.evidence)
+        return Finding(f"mechanism.{self.passed}", "green", f"{self.tried}: no violation found.", "", self.evidence)
+
+
+def mechanism_findings(plan: Plan, query: Query, context: Context, cache: Path) -> tuple[Finding, ...]:
+    """A correct mechanism fails these, all together, less than once in a million runs."""
+    return (*_sampled(plan, cache), _overflow(plan, cache), _bounding(plan, query, context, cache))
+
+
+def noise_fit(family: Family, cache: Path) -> Fit:
+    """The draws that the goodness-of-fit test judged, for its histogram and Q-Q plot."""
+    check = f"fit {family}"
+    if (kept := recall(cache, check)) is not None:
+        fields = json.loads(kept)
+        fields["histogram"] = tuple(Bin(**each) for each in fields["histogram"])
+        fields["qq"] = tuple(Quantile(**each) for each in fields["qq"])
+        return Fit(**fields)
+    sampler = ExactSampler()
+    # Counts of whole rows get noise of a few steps, where a sampler that rounds continuous noise goes wrong.
+    narrow = samples.noise_sample(sampler, family, 1)
+    fit = samples.noise_sample(sampler, family) if narrow.passed else narrow
+    if fit.passed:
+        remember(cache, check, json.dumps(asdict(fit)))
+    return fit
+
+
+def _once(cache: Path, check: str, run: Callable[[], Violation | None]) -> Violation | None:
+    if recall(cache, check) is not None:
+        return None
+    if not (violation := run()):
+        remember(cache, check)
+    return violation
+
+
+def _drawn(test: Callable[[Sampler, Family], Violation | None], family: Family, cache: Path) -> Violation | None:
+    return _once(cache, f"{test.__name__} {family}", lambda: test(ExactSampler(), family))
+
+
+def _sampled(plan: Plan, cache: Path) -> Iterator[Finding]:
+    family, used = plan.family, {step.mechanism for step in plan.steps}
+    noise = f"discrete {family.capitalize()} noise"
+    sure: Evidence = {"family": family, "confidence": 1 - FALSE_ALARM}
+    bound = f"lower bound on ε from neighbouring inputs, at {1 - FALSE_ALARM:.6%} confidence"
+    if used & {"noise", "threshold"}:
+        tried = f"Goodness of fit of {noise}, on {FIT_DRAWS:,} draws at each of two scales"
+        yield _Test("fit_ok", "misfit", tried, sure).finding(lambda: samples.misfit(noise_fit(family, cache)))
+        test = _Test("epsilon_ok", "epsilon_exceeded", f"A {bound}, for {noise}", sure)
+        yield test.finding(lambda: _drawn(samples.noise_loss, family, cache))
+        test = _Test("floats_ok", "float_leak", "Floating-point leaks in the last bits of noisy totals", sure)
+        yield test.finding(lambda: _drawn(samples.float_traces, family, cache))
+    if "noisy_max" in used:
+        tried = f"The noisy choice behind quantiles and the mode, by its chances and a {bound}"
+        test = _Test("noisy_max_ok", "noisy_max_biased", tried, sure)
+        yield test.finding(lambda: _drawn(samples.noisy_max, family, cache))
+    if "threshold" in used:
+        tried = f"The selection of private keys, by how often a lone key appears and a {bound}"
+        test = _Test("keys_ok", "keys_leak", tried, sure)
+        yield test.finding(lambda: _low_threshold(plan) or _drawn(samples.key_selection, family, cache))
+
+
+def _low_threshold(plan: Plan) -> Violation | None:
+    """A plan's own δ is too small to test by drawing, so it is compared with the auditor's tail of the noise."""
+    keys = plan.limits.max_groups or 1
+    for step in (step for step in plan.steps if step.mechanism == "threshold"):
+        noise = Noise(plan.family, keys if plan.family == "laplace" else keys**0.5, step.amount)
+        threshold = meter.key_threshold(noise, keys, float(step.delta))
+        chance = keys * float(discrete_tail(plan.family, noise.scale, np.array([threshold - 1.0]))[0])
+        if chance > float(step.delta) * 1.001:
+            words = f"A key that one unit alone holds would appear with chance {chance:.3g}, which is above δ."
+            return Violation(words, {"threshold": threshold, "chance": chance, "delta": float(step.delta)})
+    return None
+
+
+def _overflow(plan: Plan, cache: Path) -> Finding:
+    limits = plan.limits
+    total = limits.max_total / max(-limits.bounds[0], limits.bounds[1]) if limits.max_total and limits.bounds else 1
+    # A cap that a step chooses is never offered beyond the room that is left, so 1 stands for it.
+    cap = max(limits.max_rows or 1, limits.max_groups or 1, min(total, MAX_TABLE_ROWS)) * ONE
+    reach = Noise(plan.family, cap, min(step.amount for step in plan.steps)).reach(_NEVER)
+    evidence = {"max_table_rows": MAX_TABLE_ROWS, "bits": 64}
+    if MAX_TABLE_ROWS * ONE + reach >= 2**63:
+        message = "At this cost and cap the noise would not fit the 64-bit totals."
+        return Finding("mechanism.overflow", "red", message, "Spend more, or lower the caps.", evidence)
+    tried = f"Overflow of the 64-bit totals, with this plan's noise and up to {MAX_TABLE_ROWS:,} rows"
+    test = _Test("overflow_ok", "overflow", tried, evidence)
+    return test.finding(lambda: _drawn(samples.wrapping, plan.family, cache))
+
+
+def _bounding(plan: Plan, query: Query, context: Context, cache: Path) -> Finding:
+    from fivelock.locks.mechanism_bounding import bounding, shape
+
+    tried = (
+        f"This plan's bounds and caps, run on a made-up table with and without a worst-case {context.about.unit_name}, "
+        "against the stated sensitivity"
+    )
+    test = _Test("sensitivity_ok", "sensitivity_exceeded", tried, {"steps": len(plan.steps)})
+    return test.finding(lambda: _once(cache, shape(plan, query, context), lambda: bounding(plan, query, context)))

@@ -1,0 +1,164 @@
+"""Lock 3's run of a plan on made-up neighbours: what reaches the sampler may differ by no more than its sensitivity.
+
+The run on the crowd is recorded. The runs on its neighbours are given the recorded outputs, so that each step sees
+the same earlier answers, which is the condition under which steps compose.
+"""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from fractions import Fraction
+from itertools import groupby
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+
+from fivelock.engine import DuckSource
+from fivelock.locks.mechanism_neighbours import MOST_GROUPS, some_groups, write_neighbours
+from fivelock.locks.mechanism_samples import Violation
+from fivelock.privacy.context import Context
+from fivelock.privacy.meter import Meter
+from fivelock.privacy.noise import Choice, Family, Integers, Noise
+from fivelock.privacy.plan import Plan
+from fivelock.privacy.run import measure
+from fivelock.privacy.scope import Group, scope_of
+from fivelock.privacy.settle import Settling, declared_setting
+from fivelock.privacy.simulation import NoNoise
+from fivelock.privacy.totals import Request, Source, Totals, Units
+from fivelock.spec.query import Query
+
+_LARGEST_CAP = 250
+_ROUNDING = 1 + 2.0**-45
+"""A sensitivity such as √2 is a float. The noise's scale is rounded up by more than this."""
+
+
+@dataclass(frozen=True)
+class _Draw:
+    mechanism: Noise | Choice
+    given: Integers
+    answer: Integers
+
+
+class _Tape:
+    """Stands between a run and both its engine and its sampler, and notes what passes."""
+
+    def __init__(self, source: Source, first: "_Tape | None") -> None:
+        self.draws: list[_Draw] = []
+        self.keys: list[tuple[Units, Mapping[Group, int]]] = []
+        self._source = source
+        self._first = first
+
+    def totals(self, request: Request) -> Totals:
+        return self._source.totals(request)
+
+    def candidates(self, request: Units) -> Mapping[Group, int]:
+        self.keys.append((request, self._source.candidates(request)))
+        # The crowd's keys pass whatever the threshold, so that the later steps run.
+        return dict.fromkeys((self._first or self).keys[len(self.keys) - 1][1], 2**60)
+
+    def add(self, noise: Noise, totals: Integers) -> Integers:
+        return self._note(noise, totals, totals)
+
+    def pick(self, choice: Choice, scores: Integers) -> int:
+        return int(self._note(choice, scores, np.array(NoNoise().pick(choice, scores))))
+
+    def _note(self, mechanism: Noise | Choice, given: Integers, answer: Integers) -> Integers:
+        if self._first:
+            answer = self._first.draws[len(self.draws)].answer
+        self.draws.append(_Draw(mechanism, given.copy(), answer.copy()))
+        return answer.copy()
+
+
+def shape(plan: Plan, query: Query, context: Context) -> str:
+    """All that the trial depends on."""
+    plan, query, context = _for_trial(plan, query, context)
+    return repr((plan.family, plan.steps, plan.limits, query, context.columns, context.about.one_row_per_unit))
+
+
+def bounding(plan: Plan, query: Query, context: Context) -> Violation | None:
+    for unit, ratio in excesses(plan, query, context).items():
+        if ratio > _ROUNDING:
+            by = f"by {ratio:.6g} times its" if math.isfinite(ratio) else "in a way that is not covered by its"
+            words = f"A made-up unit {unit} moved a measurement {by} stated sensitivity."
+            return Violation(words, {"times_sensitivity": ratio if math.isfinite(ratio) else None})
+    return None
+
+
+def excesses(plan: Plan, query: Query, context: Context) -> dict[str, float]:
+    """For each made-up unit, the most that it moved a measurement, in multiples of that one's sensitivity."""
+    plan, query, context = _for_trial(plan, query, context)
+    limits, scope = plan.limits, scope_of(query, context.columns)
+    rows = 1 if context.about.one_row_per_unit else max(20 * (limits.max_rows or 1), 4 * _LARGEST_CAP)
+    with TemporaryDirectory(prefix="fivelock-") as name:
+        made = write_neighbours(Path(name), query, scope, context.columns, rows)
+
+        def taped(path: Path, first: _Tape | None) -> _Tape:
+            setting = declared_setting(limits, query, context)
+            if scope.size > MOST_GROUPS and not scope.private:
+                # Scoring a million empty groups would take minutes and show nothing.
+                setting = replace(setting, scope=replace(scope, selected=some_groups(scope)))
+            with DuckSource(path, context.columns, Path(name)) as source:
+                tape = _Tape(source, first)
+                meter = Meter(plan, tape, tape)
+                settled = Settling(query, context, meter, setting).run()
+                measure(query, context, settled.setting, meter, settled.answerable)
+            return tape
+
+        crowd = taped(made.crowd, None)
+        return {
+            unit: max(_ratios(plan.family, crowd, taped(path, crowd)), default=0) for unit, path in made.others.items()
+        }
+
+
+def _for_trial(plan: Plan, query: Query, context: Context) -> tuple[Plan, Query, Context]:
+    """The same steps at a fixed cost, with caps that a made-up unit can exceed, and every row let through."""
+    limits = plan.limits
+    largest = max(-limits.bounds[0], limits.bounds[1]) if limits.bounds else 100
+    limits = replace(
+        limits,
+        max_rows=limits.max_rows and min(limits.max_rows, _LARGEST_CAP),
+        max_groups=limits.max_groups and min(limits.max_groups, MOST_GROUPS // 2),
+        max_total=limits.max_total and min(limits.max_total, _LARGEST_CAP * largest),
+    )
+    amount = min(Fraction(4), Fraction(90, len(plan.steps)))
+    steps = tuple(replace(step, amount=amount, delta=Fraction(bool(step.delta), 10**6)) for step in plan.steps)
+    query = query.model_copy(
+        update={
+            **dict.fromkeys(("epsilon", "rho", "share", "importance", "interval_share")),
+            **{"name": "", "purpose": "", "where": (), "delta": 0, "noise": "best"},
+            # These two change what is measured by being given at all.
+            "accuracy": query.accuracy and 1,
+            "hide_below": query.hide_below and 1,
+            "quantiles": tuple(sorted({*query.quantiles[:1], *query.quantiles[-1:]})),
+        }
+    )
+    columns = {name: context.columns[name] for name in query.columns}
+    return replace(plan, steps=steps, limits=limits), query, replace(context, columns=columns)
+
+
+def _ratios(family: Family, first: _Tape, second: _Tape) -> Iterator[float]:
+    if [draw.mechanism for draw in first.draws] != [draw.mechanism for draw in second.draws]:
+        yield math.inf
+        return
+    for (request, before), (_, after) in zip(first.keys, second.keys, strict=True):
+        moves = [after.get(key, 0) - before.get(key, 0) for key in {*before, *after}]
+        yield _norm(family, moves) / request.sensitivity(family)
+        # The threshold also counts on a unit adding at most 1 to each of a limited number of keys.
+        yield max(map(abs, moves), default=0)
+        yield sum(map(bool, moves)) / request.max_groups
+    # One step's choices, one for each group, share their `Choice` and its sensitivity.
+    for _, step in groupby(zip(first.draws, second.draws, strict=True), key=lambda pair: id(pair[0].mechanism)):
+        pairs = list(step)
+        mechanism, changes = pairs[0][0].mechanism, [two.given - one.given for one, two in pairs]
+        if isinstance(mechanism, Noise):
+            moves = [move for change in changes for move in change[change != 0].tolist()]
+            yield _norm(family, moves) / mechanism.sensitivity
+        elif mechanism.monotone and any(change.min() < 0 for change in changes):
+            yield math.inf
+        else:
+            yield sum(int(np.abs(change).max()) for change in changes) / mechanism.sensitivity
+
+
+def _norm(family: Family, moves: Sequence[int]) -> float:
+    return sum(map(abs, moves)) if family == "laplace" else math.sqrt(sum(move * move for move in moves))
