@@ -22,6 +22,7 @@ class Range(Declaration):
 class _Reference(Declaration):
     not_identifiers: tuple[str, ...]
     row_numbers: tuple[str, ...]
+    traits: tuple[str, ...]
     identifiers: dict[str, tuple[str, ...]]
     special_categories: dict[str, tuple[str, ...]]
     ranges: tuple[Range, ...]
@@ -52,6 +53,11 @@ def identifier(name: str) -> str | None:
 
 def special_category(name: str) -> str | None:
     return _kind(name, _reference().special_categories)
+
+
+def is_trait(name: str) -> bool:
+    """Whether the column seems to describe people in a way that fairness is judged by."""
+    return _mentions(name, _reference().traits) or special_category(name) is not None
 
 
 def is_row_number(name: str) -> bool:

@@ -1,0 +1,110 @@
+"""What a column's bounds do to each subgroup's mean."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+
+from fivelock.diagnostics.material import Material, declaring
+from fivelock.diagnostics.results import ClippedGroup, ClippingBias
+from fivelock.diagnostics.subgroups import Subgrouping, subgrouping, suggested
+from fivelock.diagnostics.truth import truths
+from fivelock.locks import names
+from fivelock.locks.words import OWN, percent, span
+from fivelock.privacy.context import Context
+from fivelock.privacy.scope import Bounds, scope_of
+from fivelock.spec.columns import Column
+from fivelock.spec.errors import BadInput
+from fivelock.spec.findings import Finding
+from fivelock.spec.query import By, Condition, Query
+from fivelock.spec.wall import Confidential
+
+_MOST_COMPARED = 8
+_FEWEST_UNITS = 10
+"""A smaller group's mean is one person's luck, so it does not decide which column is hit hardest."""
+
+
+def clipping_bias(
+    material: Material, column: str, bounds: Bounds, subgroup: str | None = None
+) -> Confidential[ClippingBias]:
+    """With no `subgroup`, by the column whose groups the bounds hit hardest. Neither column need be declared."""
+    wanted, declared = Column(bounds=bounds), material.context.columns.get(column)
+    if not isinstance(wanted.bounds, tuple):
+        raise BadInput("bounds: must be two numbers, [low, high].")
+    if declared and declared.kind != "number":
+        raise BadInput(f'"{column}" is a {declared.kind} column, so it has no bounds. Choose a number column.')
+    with declaring(material, {} if declared else {column: wanted}) as ready:
+        return Confidential(compare(ready, column, wanted.bounds, subgroup))
+
+
+def compare(
+    material: Material, column: str, bounds: Bounds, subgroup: str | None, where: tuple[Condition, ...] = ()
+) -> ClippingBias:
+    ways = [subgrouping(material, subgroup)] if subgroup else _likely(material, column)
+    with declaring(material, {way.by.column: way.declaration for way in ways if way.declaration}) as ready:
+        found: dict[str | None, tuple[ClippedGroup, ...]] = {
+            way.by.column: _groups(ready, column, bounds, (way.by,), where) for way in ways
+        }
+    found = found or {None: _groups(material, column, bounds, (), where)}
+    subgroup = max(found, key=lambda name: _hardest(found[name]))
+    finding = _finding(column, bounds, subgroup, found[subgroup], material.context)
+    return ClippingBias(column, bounds, subgroup, found[subgroup], (finding,))
+
+
+def _likely(material: Material, column: str) -> list[Subgrouping]:
+    others = [name for name in suggested(material) if name != column]
+    # An undeclared column that is no trait is often an outcome, such as admissions, which large values track anyway.
+    chosen = [name for name in others if name in material.context.columns or names.is_trait(name)] or others
+    ways = []
+    for name in chosen[:_MOST_COMPARED]:
+        with suppress(BadInput):
+            ways.append(subgrouping(material, name))
+    return ways
+
+
+def _groups(
+    material: Material, column: str, bounds: Bounds, by: tuple[By, ...], where: tuple[Condition, ...]
+) -> tuple[ClippedGroup, ...]:
+    query = Query(statistics=("mean", "clipped"), column=column, by=by, where=where)
+    found = truths(material, query, scope_of(query, material.context.columns), bounds)
+    return tuple(
+        ClippedGroup(mean.group, mean.rows, mean.units, mean.value, mean.clamped, share.value)
+        for mean, share in zip(found[::2], found[1::2], strict=True)
+    )
+
+
+def _size(group: ClippedGroup) -> float:
+    return abs(group.change or 0)
+
+
+def _hardest(groups: Sequence[ClippedGroup]) -> float:
+    return max((_size(group) for group in groups if group.units >= _FEWEST_UNITS), default=0)
+
+
+def _effect(group: ClippedGroup) -> str:
+    return f"{'gain' if (group.change or 0) > 0 else 'lose'} {percent(_size(group))}"
+
+
+def _finding(
+    column: str, bounds: Bounds, subgroup: str | None, groups: Sequence[ClippedGroup], context: Context
+) -> Finding:
+    most, start = context.policy.amber_clipped, f'With bounds of {span(bounds)} on "{column}",'
+    if not any(map(_size, groups)):
+        message = f"{start} no group's mean changes."
+        return Finding("utility.clipping_ok", "green", message, evidence={"column": column, "subgroup": subgroup})
+    worst, best = max(groups, key=_size), min(groups, key=_size)
+    whose = f' whose {subgroup} is "{worst.label}"' if subgroup else ""
+    message = f"{start} {context.about.units_name}{whose} {_effect(worst)} of their mean"
+    message += "." if best is worst else f', and those whose {subgroup} is "{best.label}" {_effect(best)}.'
+    evidence = {
+        "column": column,
+        "subgroup": subgroup,
+        "worst": worst.label,
+        "worst_change": worst.change,
+        "best": best.label,
+        "best_change": best.change,
+    }
+    if _size(worst) <= most:
+        message += f" That is within {percent(most)}, {OWN}."
+        return Finding("utility.clipping_ok", "green", message, evidence=evidence, policy=True)
+    message += f" That is more than {percent(most)}, {OWN}. No interval shows this error, and no budget removes it."
+    fix = "Widen the bounds and accept more noise, ask for a median, or publish the answer with this caveat."
+    return Finding("utility.clipping_bias", "amber", message, fix, evidence, policy=True)

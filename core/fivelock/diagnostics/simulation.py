@@ -1,0 +1,53 @@
+"""How wrong a query's answer would be, for whom and why. Nothing is charged and nothing is released."""
+
+from dataclasses import replace
+
+from fivelock.diagnostics import advice
+from fivelock.diagnostics.clipping import compare
+from fivelock.diagnostics.errors import distances, flips, group_errors, subgroup_errors
+from fivelock.diagnostics.material import Material, declaring
+from fivelock.diagnostics.results import GroupError, Simulation
+from fivelock.diagnostics.subgroups import subgrouping
+from fivelock.diagnostics.trials import Trials, run_trials
+from fivelock.engine import DuckSource
+from fivelock.locks.data import clamps
+from fivelock.privacy.planner import make_plan
+from fivelock.privacy.scope import scope_of
+from fivelock.spec.query import Query
+from fivelock.spec.wall import Confidential
+
+_TRIALS = 200
+
+
+def simulate(material: Material, query: Query, subgroup: str | None = None) -> Confidential[Simulation]:
+    """`subgroup` is any column of the table, declared or not. Raises what planning the query raises."""
+    context, subgroup = material.context, subgroup or None
+    plan = make_plan(query, context)
+    with DuckSource(material.rows, context.columns, material.temp) as source:
+        trials = run_trials(material, plan, query, source, _TRIALS)
+    errors = by_subgroup = group_errors(trials)
+    if subgroup and [by.column for by in query.by] != [subgroup]:
+        by_subgroup = _by_subgroup(material, trials, subgroup)
+    clipping = None
+    if query.column and trials.noiseless.bounds and clamps(query):
+        clipping = compare(material, query.column, trials.noiseless.bounds, subgroup, query.where)
+    apart, ranks = tuple(distances(trials)), tuple(flips(trials))
+    found = list(
+        advice.findings(by_subgroup, None if by_subgroup is errors else subgroup, apart, ranks, context.policy)
+    )
+    # What the bounds do to a mean says little of a median or a histogram, whose own clipping is in `errors`.
+    if clipping and not {"sum", "mean", "variance", "std"}.isdisjoint(query.statistics):
+        found = [*clipping.findings, *found]
+    found.sort(key=lambda finding: finding.status == "green")
+    return Confidential(Simulation(trials.count, errors, subgroup, by_subgroup, apart, ranks, clipping, tuple(found)))
+
+
+def _by_subgroup(material: Material, trials: Trials, subgroup: str) -> tuple[GroupError, ...]:
+    query, way = trials.noiseless.query, subgrouping(material, subgroup)
+    scope = scope_of(query, material.context.columns)
+    with (
+        declaring(material, {subgroup: way.declaration} if way.declaration else {}) as ready,
+        DuckSource(ready.rows, ready.context.columns, ready.temp) as source,
+    ):
+        dimensions = scope_of(Query(statistics=("count",), by=(way.by,)), ready.context.columns).by
+        return tuple(subgroup_errors(ready, source, trials, scope, replace(scope, by=dimensions, rest=False)))

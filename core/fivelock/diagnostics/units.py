@@ -1,0 +1,72 @@
+"""Lock 2, from the rows: does the declared unit really protect people?"""
+
+import re
+from collections.abc import Iterator
+
+from fivelock.diagnostics.material import Material
+from fivelock.engine.sql import ROWS
+from fivelock.locks import names
+from fivelock.locks.words import OWN, counted, one
+from fivelock.spec.dataset import About
+from fivelock.spec.findings import Finding
+from fivelock.tables import ColumnProfile, Profile
+
+_SHARED = re.compile(r"house|famil|\bhh|name", re.IGNORECASE)
+"""What several people can have in common, so that its repeats are no sign of one person."""
+_HINT_OFF_BY = 3
+
+
+def unit_findings(material: Material) -> Iterator[Finding]:
+    about, profile = material.context.about, material.table.profile.reveal()
+    ((rows, units),) = material.fetch(f"SELECT count(*), coalesce(max(unit) + 1, 0) FROM {ROWS}", material.scan())
+    yield _protection(about, profile, rows, units)
+    if lost := profile.rows - rows:
+        message = f'{counted(lost, "row has", "rows have")} no id in "{about.unit}". Every query leaves such rows out.'
+        yield Finding("data.rows_without_id", "amber", message, "Fill in the ids, if they are known.", {"rows": lost})
+    for warning in material.table.id_warnings(about.unit).reveal() if about.unit else ():
+        message, _, fix = warning.rpartition(". ")
+        yield Finding("data.unsound_ids", "amber", f"{message}.", fix, {"unit": about.unit})
+    size, least = counted(units, about.unit_name, about.units_name), material.context.policy.min_units
+    if units < least:
+        message = (
+            f"The table holds {size}, fewer than {least:,}, {OWN}. Noise that hides one of so few hides most else."
+        )
+        fix = "Gather more data, or ask only for a few overall figures."
+        yield Finding("data.few_units_in_rows", "amber", message, fix, {"units": units}, policy=True)
+    if about.size_hint and not units / _HINT_OFF_BY <= about.size_hint <= units * _HINT_OFF_BY:
+        message = f"The table holds {size}, but the size hint is {about.size_hint:,}. Expected errors will mislead."
+        fix = "Give a round, public figure that is nearer, never the exact count."
+        yield Finding("data.size_hint_off", "amber", message, fix, {"units": units, "size_hint": about.size_hint})
+
+
+def _repeating(about: About, profile: Profile, units: int) -> ColumnProfile | None:
+    """The likeliest id of a person that gathers several of the declared units."""
+    columns = {column.name: column for column in profile.columns}
+    for name in profile.unit_candidates:
+        column = columns[name]
+        if name == about.unit or (about.unit in profile.unit_candidates and _SHARED.search(name)):
+            continue
+        # A few names coincide in any table.
+        if column.distinct < min(units, profile.rows - column.missing) * (0.9 if "name" in name.lower() else 1):
+            return column
+    return None
+
+
+def _protection(about: About, profile: Profile, rows: int, units: int) -> Finding:
+    by_row = about.unit is None or rows == units or names.is_row_number(about.unit)
+    if by_row and (better := _repeating(about, profile, units)):
+        repeats = (
+            f'"{better.name}" looks like {one(about.unit_name)}\'s id and repeats: {better.distinct:,} values in '
+            f"{profile.rows:,} rows. Anyone with several rows is protected less than stated."
+        )
+        fix, evidence = f'Make "{better.name}" the unit.', {"unit": about.unit, "proposed": better.name}
+        if about.unit is None:
+            message = f"Each row is declared to be one {about.unit_name}, but {repeats}"
+            return Finding("data.people_repeat", "amber", message, fix, evidence)
+        message = f'The unit "{about.unit}" seems to number the rows, while {repeats}'
+        return Finding("data.decoy_unit", "amber", message, fix, evidence)
+    message = (
+        f"The table holds {counted(units, about.unit_name, about.units_name)} in {counted(rows, 'row')}. "
+        "Nothing in it suggests that the unit is the wrong one."
+    )
+    return Finding("data.unit_fits", "green", message, evidence={"units": units, "rows": rows})
