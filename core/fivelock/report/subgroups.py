@@ -1,0 +1,42 @@
+"""The subgroup that the releases serve worst."""
+
+import math
+
+from fivelock.charts.labels import percent, shorten
+from fivelock.privacy.answer import Row
+from fivelock.privacy.rounding import shown
+from fivelock.report.evidence import Evidence
+
+
+def compares_groups(row: Row) -> bool:
+    """An empty bin, or a clipped share near 0, has a huge relative error without anyone being badly served."""
+    return bool(row.group) and row.statistic not in ("histogram", "clipped", "mode")
+
+
+def worst_served(evidence: Evidence) -> str:
+    rows = [
+        (number, release, row)
+        for number, release in enumerate(evidence.releases, 1)
+        for row in release.rows
+        if compares_groups(row)
+    ]
+    if not rows:
+        return "No release compares the error of subgroups yet."
+    number, release, row = max(rows, key=lambda found: _badness(found[2]))
+    group = shorten(", ".join(f"{column} “{shorten(key)}”" for column, key in row.group.items()), 120)
+    where = f"The group with {group}, in release {number} ({shorten(release.name, 60)})"
+    if row.value is None:
+        verdict = "it was too small to be shown" if row.hidden else f"its {row.measure} could not be answered"
+    else:
+        value, interval = shown(row)
+        verdict = f"its {row.measure} is {value}"
+        if (error := row.relative_error) is not None:
+            verdict += f", with a 95% interval of {interval}. That is an error of {percent(error)} of the value"
+        verdict += ", which counts as reliable" if row.reliable else ", which is unreliable"
+    unreliable = sum(not row.reliable for _, _, row in rows)
+    tally = f"{unreliable:,} of {len(rows):,}" if unreliable else f"none of {len(rows):,}"
+    return f"{where}: {verdict}. Unreliable answers for subgroups: {tally}."
+
+
+def _badness(row: Row) -> tuple[bool, float]:
+    return not row.reliable, math.inf if row.value is None else row.relative_error or 0

@@ -1,0 +1,150 @@
+"""The releases taken together: a light for each lock, and each finding once."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import groupby
+
+from fivelock.locks.bias import NOT_ASSESSED, verdict_finding
+from fivelock.report.evidence import Evidence
+from fivelock.spec.findings import LOCK_TITLES, Finding, LockName, Status, worst
+from fivelock.workspace import Release
+
+_QUESTIONS: dict[LockName, str] = {
+    "parameters": "Are ε and δ valid, meaningful, and enough for a useful answer?",
+    "data": "Is the protected unit the right one, and are the bounds, keys and types sound?",
+    "mechanism": "Does the noise, and the sensitivity that it is sized for, hold up under test?",
+    "budget": "Does the budget cover the release?",
+    "utility": "Is the answer usable, and for every subgroup?",
+}
+_ORDER: tuple[Status, ...] = ("red", "amber", "green")
+_NOT_EVIDENCE = (
+    "parameters.risk",
+    "parameters.composition",
+    "data.keys_origin",
+    "data.bounds_origin",
+    "budget.cheaper",
+    "utility.expected",
+    "utility.remedy",
+)
+"""Green findings that are tips for an analyst, or that another part of the report gives in full."""
+
+
+@dataclass(frozen=True)
+class Wording:
+    message: str
+    releases: str
+
+
+@dataclass(frozen=True)
+class Point:
+    """One kind of finding, over all the releases that had it."""
+
+    lock: str
+    code: str
+    status: Status
+    releases: str
+    wordings: tuple[Wording, ...]
+    """The latest first. They differ where the message holds a release's own figures."""
+    fix: str
+    override: str | None
+
+
+@dataclass(frozen=True)
+class Lock:
+    title: str
+    question: str
+    status: Status | None
+    """None before the first release."""
+    counts: str
+    overrides: int
+    bias_unassessed: bool
+    points: tuple[Point, ...]
+
+
+def locks(evidence: Evidence) -> tuple[Lock, ...]:
+    return tuple(_lock(name, evidence) for name in LOCK_TITLES)
+
+
+def open_points(summary: Iterable[Lock]) -> tuple[Point, ...]:
+    points = [point for lock in summary for point in lock.points if point.status != "green"]
+    return tuple(sorted(points, key=lambda point: (_ORDER.index(point.status), point.override is None)))
+
+
+def _lock(name: LockName, evidence: Evidence) -> Lock:
+    tally = Counter[Status]()
+    kinds: dict[tuple[object, ...], list[tuple[int, Finding]]] = {}
+    for number, release in enumerate(evidence.releases, 1):
+        light = next(light for light in release.lights if light.lock == name)
+        findings = [_standing(finding, release, evidence) for finding in light.findings]
+        tally[worst(finding.status for finding in findings)] += 1
+        for finding in findings:
+            if finding.status != "green" or not finding.code.startswith(_NOT_EVIDENCE):
+                kind = finding.code, finding.status, finding.override, finding.evidence.get("column")
+                kinds.setdefault(kind, []).append((number, finding))
+    points = [*_since(name, evidence), *(_point(name, found) for found in kinds.values())]
+    return Lock(
+        title=LOCK_TITLES[name],
+        question=_QUESTIONS[name],
+        status=worst(point.status for point in points) if tally or points else None,
+        counts=", ".join(f"{tally[status]:,} {status}" for status in _ORDER if tally[status]),
+        overrides=len({point.code for point in points if point.override is not None}),
+        bias_unassessed=any(point.code == NOT_ASSESSED for point in points),
+        points=tuple(sorted(points, key=lambda point: _ORDER.index(point.status))),
+    )
+
+
+def _standing(finding: Finding, release: Release, evidence: Evidence) -> Finding:
+    """A verdict on clipping also settles earlier releases, if they read the same rows within the same bounds."""
+    column = release.query.column
+    if finding.code != NOT_ASSESSED or column not in evidence.bias or release.version != evidence.version:
+        return finding
+    verdict, bounds = evidence.bias[column], release.plan.limits.bounds or "auto"
+    return verdict_finding(column, verdict) if (verdict.bounds or "auto") == bounds else finding
+
+
+def _since(lock: LockName, evidence: Evidence) -> Iterator[Point]:
+    """What no release's lights can know, because it happened after them."""
+
+    def point(code: str, status: Status, message: str, fix: str) -> Point:
+        return Point(LOCK_TITLES[lock], code, status, "", (Wording(message, ""),), fix, None)
+
+    if lock == "budget" and evidence.fault:
+        message = f"The ledger does not verify, so nothing in this report can be relied on. {evidence.fault}"
+        yield point("budget.ledger_broken", "red", message, "Restore the workspace from a backup.")
+    if lock == "parameters" and evidence.releases and evidence.releases[-1].spec.budget != evidence.spec.budget:
+        message = "The budget was changed after the last release, so no light has judged the one now in force."
+        yield point("parameters.budget_changed", "amber", message, "Review the change and its reason in the ledger.")
+    unit = evidence.spec.dataset.unit
+    others = [number for number, release in enumerate(evidence.releases, 1) if release.spec.dataset.unit != unit]
+    if lock == "data" and others:
+        message = f"The protected unit was changed. The guarantee above does not cover {release_numbers(others)}."
+        yield point(
+            "data.unit_changed", "amber", message, "Judge what was released before by the unit beside its cost."
+        )
+
+
+def _point(lock: LockName, found: Sequence[tuple[int, Finding]]) -> Point:
+    numbers: dict[str, list[int]] = {}
+    for number, finding in reversed(found):
+        numbers.setdefault(finding.message, []).append(number)
+    latest = found[-1][1]
+    return Point(
+        lock=LOCK_TITLES[lock],
+        code=latest.code,
+        status=latest.status,
+        releases=release_numbers(number for number, _ in found),
+        wordings=tuple(Wording(message, release_numbers(where)) for message, where in numbers.items()),
+        fix=latest.fix,
+        override=latest.override,
+    )
+
+
+def release_numbers(numbers: Iterable[int]) -> str:
+    """Such as "releases 1–3, 7"."""
+    ordered = sorted(set(numbers))
+    runs = [[number for _, number in run] for _, run in groupby(enumerate(ordered), lambda at: at[1] - at[0])]
+    parts = [f"{run[0]}–{run[-1]}" if len(run) > 2 else ", ".join(map(str, run)) for run in runs]
+    if len(parts) > 6:
+        return f"{len(ordered):,} releases from {ordered[0]} to {ordered[-1]}"
+    return ("release " if len(ordered) == 1 else "releases ") + ", ".join(parts)
