@@ -4,16 +4,20 @@ import streamlit as st
 
 from fivelock.spec.errors import BadInput, Refused
 from fivelock_dashboard.navigation import menu
-from fivelock_dashboard.theme import ICON, LOGO
+from fivelock_dashboard.sidebar import show_sidebar
+from fivelock_dashboard.theme import ICON, LOGO, STYLE
 from fivelock_dashboard.widgets import show_error
 
 
 def draw() -> None:
-    st.set_page_config(page_icon=str(ICON), layout="wide")
+    st.set_page_config(page_icon=str(ICON), layout="wide", initial_sidebar_state=250)
     st.logo(str(LOGO), size="large", icon_image=str(ICON))
     page = st.navigation(menu(), expanded=True)
     st.set_page_config(page_title=f"{page.title} · Fivelock")
+    st.html(STYLE)
     try:
+        with st.sidebar:
+            show_sidebar()
         page.run()
     except (BadInput, Refused) as error:
         show_error(error)

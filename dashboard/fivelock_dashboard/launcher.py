@@ -76,14 +76,19 @@ def _is_free(port: int) -> bool:
     return True
 
 
+def forbid_address_lookups() -> None:
+    """Streamlit asks a web service for this machine's address whenever a request names an unknown origin."""
+    from streamlit import net_util
+
+    vars(net_util).update(get_external_ip=lambda: None, get_internal_ip=lambda: None)
+
+
 def _serve(port: int, open_browser: bool) -> None:
     import streamlit as st
-    from streamlit import net_util
 
     from fivelock_dashboard.app import draw
 
-    # Streamlit asks a web service for this machine's address whenever a request names an unknown origin.
-    net_util.get_external_ip = net_util.get_internal_ip = lambda: None
+    forbid_address_lookups()
     url = f"http://{ADDRESS}:{port}"
 
     @asynccontextmanager

@@ -4,6 +4,7 @@ from pathlib import Path
 
 ICON = Path(__file__).with_name("icon.svg")
 LOGO = Path(__file__).with_name("logo.svg")
+STYLE = Path(__file__).with_name("style.css")
 
 THEME: dict[str, object] = {
     "theme.base": "light",

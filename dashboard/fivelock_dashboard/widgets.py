@@ -33,9 +33,10 @@ def badge(status: Status) -> str:
     return _BADGES[status]
 
 
-def show_findings(findings: Iterable[Finding]) -> None:
+def show_findings(findings: Iterable[Finding], lock: str = "") -> None:
+    lead = f"**{lock}.** " if lock else ""
     for finding in findings:
-        lines = [f"{badge(finding.status)} {plain(finding.message)}"]
+        lines = [f"{badge(finding.status)} {lead}{plain(finding.message)}"]
         if finding.fix:
             lines.append(f"**What to do:** {plain(finding.fix)}")
         if finding.override:

@@ -2,10 +2,58 @@
 
 import streamlit as st
 
+from fivelock.spec.findings import LOCK_TITLES
+from fivelock_dashboard.analyst.lights import QUESTIONS
 from fivelock_dashboard.navigation import go_to
+from fivelock_dashboard.session import open_dataset, workspace
+from fivelock_dashboard.sidebar import protected
+from fivelock_dashboard.widgets import plain
 
 
 def page() -> None:
-    st.title("Ask about people without exposing anyone")
-    if st.button("Add your own table"):
-        go_to("add-table")
+    st.title("Learn about people without exposing anyone", anchor=False)
+    st.markdown(
+        "Fivelock answers questions about a table with just enough random noise to hide any one person. Each answer "
+        "spends a part of a fixed privacy budget, and a report shows afterwards that it was all done properly."
+    )
+    demo, own = st.columns(2, border=True)
+    with demo:
+        st.subheader("Try the demo", anchor=False)
+        st.markdown(
+            "Doctor visits and medical spending in the RAND Health Insurance Experiment, with a question ready."
+        )
+        if st.button("Open the demo", type="primary", icon=":material/play_arrow:"):
+            with st.spinner("Reading the demo's table…"):
+                name = workspace().open_demo().name
+            open_dataset(name)
+    with own:
+        st.subheader("Use your own data", anchor=False)
+        st.markdown(
+            "A CSV, Excel or Parquet file. Say who is protected, and set a budget. It never leaves this machine."
+        )
+        if st.button("Add your own table", icon=":material/upload_file:"):
+            go_to("add-table")
+
+    if names := workspace().names():
+        st.subheader("Your datasets", anchor=False)
+    for name in names:
+        _show_dataset(name)
+
+    st.subheader("Every answer passes five locks", anchor=False)
+    for place, (number, (lock, title)) in zip(
+        st.columns(5, border=True), enumerate(LOCK_TITLES.items(), 1), strict=True
+    ):
+        place.markdown(f"**{number} {title}**  \n:gray[{QUESTIONS[lock]}]")
+
+
+def _show_dataset(name: str) -> None:
+    from fivelock.charts.labels import percent
+
+    dataset = workspace().dataset(name)
+    with st.container(border=True, horizontal=True, vertical_alignment="center"):
+        spent = percent(dataset.balance().share_spent)
+        st.markdown(
+            f"**{plain(name)}**  \n{protected(dataset.spec.dataset)} {spent} of the budget is spent.", width="stretch"
+        )
+        if st.button("Open", key=f"open/{name}"):
+            open_dataset(name)

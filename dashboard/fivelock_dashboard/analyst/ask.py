@@ -1,0 +1,93 @@
+"""Ask: build a query, see what it would cost and give, and release it."""
+
+import streamlit as st
+
+from fivelock.charts.labels import percent
+from fivelock.locks import Check
+from fivelock.privacy.remedies import remedies
+from fivelock.spec.errors import BadInput
+from fivelock.workspace import Dataset, Release
+from fivelock_dashboard.analyst.builder import build_query
+from fivelock_dashboard.analyst.display import show_table
+from fivelock_dashboard.analyst.draft import BLANK, Draft, draft_of, essence, examples
+from fivelock_dashboard.analyst.lights import show_lights
+from fivelock_dashboard.analyst.preview import show_cost_and_error, show_details
+from fivelock_dashboard.analyst.result import show_result
+from fivelock_dashboard.analyst.spending import release_button
+from fivelock_dashboard.analyst.suggestions import show_suggestions
+from fivelock_dashboard.analyst.words import declaration
+from fivelock_dashboard.navigation import page_at
+from fivelock_dashboard.session import needed_dataset
+from fivelock_dashboard.widgets import plain, show_error
+
+
+def page() -> None:
+    title, starters = st.columns([1, 2], vertical_alignment="bottom")
+    title.title("Ask", anchor=False)
+    if (dataset := needed_dataset()) is None:
+        return
+    draft = draft_of(dataset)
+    with starters.container(horizontal=True, horizontal_alignment="right"):
+        _starters(dataset, draft)
+    question, answer = st.columns([2, 3], gap="large")
+
+    try:
+        with question:
+            query = build_query(draft, dataset.context)
+        with answer, st.spinner("Checking the five locks…"):
+            check = dataset.check(query)
+    except BadInput as error:
+        with answer:
+            st.subheader("The question is not complete yet", anchor=False)
+            show_error(error)
+        return
+
+    with answer:
+        if draft.answer and draft.answer[0] == essence(query):
+            _after(draft.answer[1], check, dataset, draft)
+        else:
+            _before(check, dataset, draft)
+
+
+def _starters(dataset: Dataset, draft: Draft) -> None:
+    if draft.earlier:
+        st.button("Back to my question", on_click=draft.load, args=(draft.earlier,), icon=":material/undo:")
+    with st.popover("Columns"):
+        st.caption("What the steward has declared. Numbers outside their bounds are moved to the nearest one.")
+        show_table(["Column", "Holds"], [[name, declaration(one)] for name, one in dataset.spec.columns.items()])
+    if queries := examples(dataset):
+        chosen = st.menu_button("Examples", range(len(queries)), format_func=lambda at: plain(queries[at].title))
+        if chosen is not None:
+            draft.load(queries[chosen])
+    st.button("New question", on_click=draft.load, args=(BLANK,))
+
+
+def _before(check: Check, dataset: Dataset, draft: Draft) -> None:
+    st.subheader(plain(check.query.title), anchor=False)
+    show_cost_and_error(check, dataset)
+    show_lights(check.lights)
+    if release_button([check], dataset.balance()):
+        with st.spinner("Adding noise and charging the budget…"):
+            draft.answer = essence(check.query), dataset.release(check.query)
+        st.rerun()
+    if draft.in_batch(check.query):
+        st.page_link(page_at("batch"), label="This question is in the batch", icon=":material/playlist_add_check:")
+    elif check.plan and not check.replay:
+        st.button(
+            "Add to the batch instead",
+            on_click=draft.add_to_batch,
+            args=(check.query,),
+            type="tertiary",
+            icon=":material/playlist_add:",
+        )
+    show_suggestions(check.remedies, check, dataset, draft)
+    show_details(check, dataset)
+
+
+def _after(release: Release, check: Check, dataset: Dataset, draft: Draft) -> None:
+    st.subheader(plain(check.query.title), anchor=False)
+    paid = "It was answered before, so nothing was charged" if release.replayed else f"It cost {percent(release.share)}"
+    st.success(f"Released. {paid}{'' if release.replayed else ' of the budget'}.", icon=":material/check_circle:")
+    show_result(release, dataset.spec)
+    better = remedies(check.query, dataset.context, dataset.balance(), release.answer)
+    show_suggestions(better, check, dataset, draft)

@@ -1,0 +1,135 @@
+"""Batch: several queries that share a part of the budget, by their importance."""
+
+import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
+
+from fivelock import charts
+from fivelock.charts.labels import percent
+from fivelock.locks import Check
+from fivelock.privacy.accounting import Cost
+from fivelock.spec.errors import BadInput, Refused
+from fivelock.spec.findings import LOCK_TITLES
+from fivelock.workspace import Dataset
+from fivelock_dashboard.analyst.display import show_chart
+from fivelock_dashboard.analyst.draft import Draft, Item, draft_of, examples
+from fivelock_dashboard.analyst.releases import release_link
+from fivelock_dashboard.analyst.spending import release_button
+from fivelock_dashboard.analyst.words import error_words, measure_name, price
+from fivelock_dashboard.navigation import page_at
+from fivelock_dashboard.session import needed_dataset
+from fivelock_dashboard.widgets import badge, plain, show_error, show_findings
+
+
+def page() -> None:
+    st.title("Batch", anchor=False)
+    if (dataset := needed_dataset()) is None:
+        return
+    draft = draft_of(dataset)
+    st.markdown(
+        "Give several questions one share of the budget, and Fivelock splits it among them. "
+        "After each release it plans the rest again, with what that release has shown."
+    )
+    if not draft.batch:
+        _show_empty(dataset, draft)
+        return
+
+    wanted = st.slider(
+        "Share of the whole budget for this batch",
+        1,
+        100,
+        50,
+        format="%d%%",
+        key=f"{dataset.name}/batch_share",
+        persist_state="session",
+    )
+    gauge = st.container()
+    cards = {item.number: _show_item(item, draft) for item in draft.batch}
+    waiting = [item for item in draft.batch if item.release is None]
+    spent = sum(item.release.share for item in draft.batch if item.release and not item.release.replayed)
+    if not waiting:
+        st.success("Every question in this batch is released.", icon=":material/check_circle:")
+    elif (share := wanted / 100 - spent) < 1e-9:
+        st.warning(
+            f"This batch has spent {percent(spent)} already. Raise its share to go on.", icon=":material/warning:"
+        )
+    else:
+        try:
+            _show_split(waiting, share, dataset, gauge, cards)
+        except (BadInput, Refused) as error:
+            show_error(error)
+    st.button("Empty the batch", on_click=draft.remove_from_batch, args=tuple(draft.batch), type="tertiary")
+
+
+def _show_split(
+    waiting: list[Item], share: float, dataset: Dataset, gauge: DeltaGenerator, cards: dict[int, DeltaGenerator]
+) -> None:
+    balance = dataset.balance()
+    checks = [dataset.check(query) for query in dataset.plan_batch([item.query for item in waiting], share)]
+    with gauge:
+        show_chart(charts.gauge(balance.share_spent, balance.share(sum((one.cost for one in checks), Cost()))))
+    for item, check in zip(waiting, checks, strict=True):
+        with cards[item.number]:
+            _show_plan(check, dataset)
+            if release_button([check], balance, primary=False):
+                _release([item], [check], dataset)
+    if len(waiting) > 1 and release_button(checks, balance, f"Release all {len(waiting)}"):
+        _release(waiting, checks, dataset)
+
+
+def _show_empty(dataset: Dataset, draft: Draft) -> None:
+    st.info(
+        "The batch is empty. Build a question on Ask, and choose “Add to the batch instead”.", icon=":material/info:"
+    )
+    st.page_link(page_at("ask"), label="Go to Ask", icon=":material/arrow_forward:")
+    if (queries := examples(dataset)) and st.button("Add the example questions"):
+        for query in queries:
+            draft.add_to_batch(query)
+        st.rerun()
+
+
+def _show_item(item: Item, draft: Draft) -> DeltaGenerator:
+    card = st.container(border=True)
+    with card.container(horizontal=True, vertical_alignment="bottom"):
+        title = f"**{plain(item.query.title)}**"
+        if item.release:
+            st.markdown(
+                f"{title}  \n:material/check_circle: Released, for {percent(item.release.share)} of the budget.",
+                width="stretch",
+            )
+            release_link(item.release, "See the answer")
+            return card
+        st.markdown(title, width="stretch")
+        key = f"{draft.dataset}/batch/{item.number}"
+        importance = st.number_input(
+            "Importance",
+            1e-12,
+            1e15,
+            item.query.importance or 1.0,
+            1.0,
+            "%g",
+            key=key,
+            width=140,
+            help="A more important question gets more of the share, and so less noise.",
+        )
+        item.query = item.query.replace(importance=importance)
+        st.button("Remove", f"{key}/remove", on_click=draft.remove_from_batch, args=(item,))
+    return card
+
+
+def _show_plan(check: Check, dataset: Dataset) -> None:
+    about, balance = dataset.spec.dataset, dataset.balance()
+    typical = check.forecast.typical[:3] if check.forecast else ()
+    errors = "; ".join(f"{measure_name(one.measure, about).lower()} {error_words(one)}" for one in typical)
+    expected = f" Expected error: {plain(errors)}." if errors else ""
+    st.markdown(f"{badge(check.status)} Gets {price(check.cost, balance)}.{expected}")
+    if check.status != "green":
+        with st.expander("What the locks found", expanded=check.status == "red", type="compact"):
+            for light in check:
+                show_findings([one for one in light.findings if one.status != "green"], LOCK_TITLES[light.lock])
+
+
+def _release(items: list[Item], checks: list[Check], dataset: Dataset) -> None:
+    with st.spinner("Adding noise and charging the budget…"):
+        for item, release in zip(items, dataset.release_all([check.query for check in checks]), strict=True):
+            item.release = release
+    st.rerun()

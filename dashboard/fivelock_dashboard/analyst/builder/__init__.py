@@ -1,0 +1,105 @@
+"""The query builder: every field of `Query` as a widget, the everyday ones first."""
+
+import streamlit as st
+
+from fivelock.privacy.context import Context
+from fivelock.spec.errors import BadInput
+from fivelock.spec.query import Query, StatisticName
+from fivelock_dashboard.analyst.builder.cost import cost, technical
+from fivelock_dashboard.analyst.builder.filters import filters
+from fivelock_dashboard.analyst.builder.form import Form, position, shifted
+from fivelock_dashboard.analyst.builder.groups import groups
+from fivelock_dashboard.analyst.draft import Draft
+from fivelock_dashboard.analyst.words import statistic_names
+from fivelock_dashboard.widgets import plain
+
+
+def build_query(draft: Draft, context: Context) -> Query:
+    """Draws the whole form, and then raises `BadInput` if it does not make a query."""
+    form, seed, about = Form(draft, context.columns), draft.seed, context.about
+    names = statistic_names(about)
+    statistics = st.multiselect(
+        "What do you want to know?",
+        list(names),
+        seed.statistics,
+        names.__getitem__,
+        placeholder="Choose one or more",
+        select_all=False,
+        wrap=True,
+        **draft.kept("statistics"),
+    )
+    if not statistics:
+        form.problems.append("Choose what you want to know.")
+    measured = _measured(form, statistics)
+    by = groups(form)
+    where = filters(form)
+    way, amount = cost(form)
+
+    with st.expander("More options", expanded=seed.hide_below is not None):
+        naming = st.container()
+        hide_below = st.number_input(
+            f"Hide groups of fewer {plain(about.units_name)} than",
+            min_value=1,
+            value=seed.hide_below,
+            step=10,
+            placeholder="Show every group",
+            help="Judged by a noisy size, so a group near the limit may fall on either side.",
+            **draft.kept("hide_below"),
+        )
+        measured = measured or _counted(form)
+    with st.expander("Noise, δ and caps"):
+        private = any(form.columns[str(one["column"])].keys == "private" for one in by)
+        settings = technical(form, about, context.account, way, private)
+    subject = (statistics, measured.get("column"), [one["column"] for one in by], [one["column"] for one in where])
+    with naming:
+        described = _described(draft, subject)
+
+    if form.problems:
+        raise BadInput("\n".join(form.problems))
+    asked = {"statistics": statistics, **measured, "by": by, "where": where, "hide_below": hide_below}
+    return Query.parse({**asked, way: amount, **settings, **described, "importance": seed.importance})
+
+
+def _described(draft: Draft, subject: object) -> dict[str, str]:
+    """An example's name and purpose are dropped once the query is about something else, or they would mislabel it."""
+    seed = draft.seed
+    seeded = (list(seed.statistics), seed.column, [by.column for by in seed.by], [one.column for one in seed.where])
+    name, purpose = (seed.name, seed.purpose) if subject == seeded else ("", "")
+    whose = "seeded" if name or purpose else "own"
+    hint = "Why you ask. The ledger and the report keep it."
+    return {
+        "name": st.text_input("Name", name, placeholder="Optional", **draft.kept("name", whose)),
+        "purpose": st.text_input("Purpose", purpose, placeholder="Optional", help=hint, **draft.kept("purpose", whose)),
+    }
+
+
+def _measured(form: Form, statistics: list[StatisticName]) -> dict[str, object]:
+    """The column that the statistics are of, and their own settings. Empty for mere counts."""
+    draft, seed = form.draft, form.draft.seed
+    needy = set(statistics) - {"count", "units"}
+    if not needy:
+        return {}
+    kind = "category" if needy == {"mode"} else "number"
+    names = [name for name, column in form.columns.items() if column.kind == kind]
+    if not names:
+        form.problems.append(f"This needs a {kind} column, and none is declared. A steward can declare one.")
+    fields: dict[str, object] = {
+        "column": st.selectbox("Of", names, position(names, seed.column), **draft.kept("column", kind))
+    }
+    if "quantile" in statistics:
+        given = [shifted(level, 2) for level in seed.quantiles or (0.1, 0.9)]
+        levels = form.numbers("Percentiles", "quantiles", given, "10, 90")
+        if not all(0 < level < 100 for level in levels):
+            form.problems.append("Percentiles: each must lie between 0 and 100.")
+        fields["quantiles"] = [shifted(level, -2) for level in levels]
+    if "histogram" in statistics:
+        fields["bins"] = form.bins("Bars of the histogram", "bins", seed.bins or 10)
+    return fields
+
+
+def _counted(form: Form) -> dict[str, object]:
+    seed, names = form.draft.seed, list(form.columns)
+    given = seed.column if set(seed.statistics) <= {"count", "units"} else None
+    at = position(names, given, None)
+    title, kept = "Count only rows with a value in", form.draft.kept("column", "any")
+    return {"column": st.selectbox(title, names, at, placeholder="Count every row", **kept)}

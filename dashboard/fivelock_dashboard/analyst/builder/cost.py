@@ -1,0 +1,90 @@
+"""What a query may spend, and the technical choices about how."""
+
+from collections.abc import Mapping
+
+import streamlit as st
+
+from fivelock.privacy.accounting import Account
+from fivelock.spec.dataset import About
+from fivelock.spec.keys import as_number
+from fivelock.spec.query import COST_FIELDS
+from fivelock_dashboard.analyst.builder.form import Form, position, shifted, written
+from fivelock_dashboard.widgets import plain
+
+_WAYS: Mapping[str, tuple[str, str, float]] = {
+    "share": ("Share of budget", "Percent", 10.0),
+    "accuracy": ("Accuracy", "Within ±", 10.0),
+    "epsilon": ("ε (epsilon)", "ε", 0.1),
+    "rho": ("ρ (rho)", "ρ", 0.001),
+}
+"""For each field: the option's words, the number's label, and its first value."""
+_NOISES = {"best": "Whichever is more accurate", "laplace": "Laplace", "gaussian": "Gaussian"}
+
+
+def cost(form: Form) -> tuple[str, float]:
+    """The field of `Query` that states the cost, and its value."""
+    draft = form.draft
+    seeded = next((field for field in COST_FIELDS if getattr(draft.seed, field) is not None), "share")
+    left, right = st.columns(2)
+    way = left.selectbox(
+        "Set the cost by",
+        list(_WAYS),
+        list(_WAYS).index(seeded),
+        lambda way: _WAYS[way][0],
+        help="Spending more gives less noise, and leaves less for later questions. Accuracy finds the least cost "
+        "that keeps a count or a total within your margin, 95% of the time.",
+        **draft.kept("way"),
+    )
+    _, title, usual = _WAYS[way]
+    places = 2 if way == "share" else 0
+    first = usual if (given := getattr(draft.seed, way)) is None else shifted(given, places)
+    step = 1.0 if usual >= 1 else usual
+    amount = right.number_input(title, value=first, step=step, format="%g", **draft.kept("cost", way))
+    if way == "share" and not 0 < amount <= 100:
+        form.problems.append("Percent: give a number above 0 and at most 100.")
+    return way, given if given is not None and amount == first else shifted(amount, -places)
+
+
+def technical(form: Form, about: About, account: Account, way: str, private: bool) -> dict[str, object]:
+    draft, seed, unit = form.draft, form.draft.seed, plain(about.unit_name)
+    noise = st.selectbox(
+        "Noise", list(_NOISES), position(list(_NOISES), seed.noise), _NOISES.__getitem__, **draft.kept("noise")
+    )
+    usual = _usual_delta(account, way, private or noise == "gaussian")
+    delta = _number(
+        form,
+        "δ (delta)",
+        seed.delta or None,
+        f"{usual:g}" if usual else "automatic",
+        "The chance that the guarantee fails outright. Only private labels and Gaussian noise need any.",
+    )
+    fields: dict[str, object] = {"noise": noise, "delta": usual if delta is None else delta}
+    caps = {
+        "max_rows": (f"Most rows of one {unit}", "auto"),
+        "max_groups": (f"Most groups of one {unit}", "as the rows imply"),
+        "max_total": (f"Largest total of one {unit}", "as the rows imply"),
+    }
+    for field, (title, empty) in caps.items():
+        hint = 'A cap: a number, or "auto" to have it chosen privately out of this question\'s cost.'
+        given = getattr(seed, field)
+        if about.one_row_per_unit and field != "max_total":
+            fields[field] = given
+        elif (cap := _number(form, title, None if given == empty else given, empty, hint, field)) is not None:
+            fields[field] = cap
+    hint = "The part of the cost that buys the intervals of medians and percentiles, up to 0.9."
+    fields["interval_share"] = _number(form, "Share for intervals", seed.interval_share, "automatic", hint)
+    return fields
+
+
+def _usual_delta(account: Account, way: str, needed: bool) -> float:
+    """A tenth of the budget's, which leaves room for nine more such queries. A share brings its own part of δ."""
+    if way == "share" or not (needed or (way == "rho" and account.rule == "basic")):
+        return 0.0
+    return float((account.total.delta or account.delta) / 10)
+
+
+def _number(form: Form, title: str, given: object, empty: str, hint: str, name: str = "") -> float | str | None:
+    """None if left empty. Other words pass as they are, for `Query` to accept or to explain."""
+    text = st.text_input(title, written(given), placeholder=empty, help=hint, **form.draft.kept(name or title)).strip()
+    number = as_number(text)
+    return number if number is not None else text.lower() or None

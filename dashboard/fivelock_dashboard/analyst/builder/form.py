@@ -1,0 +1,77 @@
+"""The kinds of input that the builder's parts share."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from decimal import Decimal
+from typing import TypeVar
+
+import streamlit as st
+
+from fivelock.spec.columns import Column
+from fivelock.spec.keys import Key, as_number, label
+from fivelock_dashboard.analyst.draft import Draft
+from fivelock_dashboard.widgets import plain
+
+T = TypeVar("T")
+MOST_OPTIONS = 1000
+
+
+def position(options: Sequence[T], wanted: object, otherwise: int | None = 0) -> int | None:
+    return next((index for index, option in enumerate(options) if option == wanted), otherwise)
+
+
+def shifted(number: float, places: int) -> float:
+    """Move the decimal point, as between a share and a percentage, without a float's rounding."""
+    return float(Decimal(repr(number)).scaleb(places))
+
+
+def written(value: object) -> str:
+    return "" if value is None else repr(value).removesuffix(".0") if isinstance(value, float) else str(value)
+
+
+@dataclass
+class Form:
+    draft: Draft
+    columns: Mapping[str, Column]
+    problems: list[str] = field(default_factory=list)
+    """What cannot be read. It is gathered, not raised, so that the rest of the form is still drawn."""
+
+    def numbers(self, title: str, name: str, default: Iterable[object], example: str, hint: str = "") -> list[float]:
+        text = st.text_input(
+            plain(title),
+            ", ".join(map(written, default)),
+            placeholder=example,
+            help=hint or None,
+            **self.draft.kept(name),
+        )
+        parts = [as_number(part) for part in text.replace(",", " ").replace(";", " ").split()]
+        if not parts or None in parts:
+            self.problems.append(f"{title}: write numbers with commas between them, such as {example}.")
+        return [part for part in parts if part is not None]
+
+    def bins(self, title: str, name: str, default: int | tuple[float, ...] | None) -> float | list[float]:
+        hint = "How many equal bands to make between the column's bounds, or the edges of the bands."
+        given = default if isinstance(default, tuple) else [default] if default else []
+        numbers = self.numbers(title, name, given, "0, 18, 65, 100", hint)
+        return numbers[0] if len(numbers) == 1 else numbers
+
+    def keys(
+        self, title: str, name: str, column: str, default: Sequence[Key], placeholder: str = "", most: int | None = None
+    ) -> tuple[Key, ...]:
+        """Some of a column's labels. Where they are private, or too many to list, they are typed."""
+        declared = self.columns[column].keys
+        known = declared if isinstance(declared, tuple) else ()
+        options = {label(key): key for key in (*known[:MOST_OPTIONS], *default)}
+        typed = not 0 < len(known) <= MOST_OPTIONS
+        chosen = st.multiselect(
+            plain(title),
+            list(options),
+            [label(key) for key in default],
+            placeholder=placeholder or ("Type, then press Enter" if typed else "Choose"),
+            accept_new_options=typed,
+            max_selections=most,
+            select_all=False,
+            wrap=True,
+            **self.draft.kept(name),
+        )
+        return tuple(options.get(text, text) for text in chosen)

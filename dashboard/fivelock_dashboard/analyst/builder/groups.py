@@ -1,0 +1,66 @@
+"""The builder's groups: bands of a number, periods of a date, and labels merged or left out."""
+
+import streamlit as st
+
+from fivelock.spec.keys import Key
+from fivelock.spec.query import By
+from fivelock_dashboard.analyst.builder.form import Form, position
+from fivelock_dashboard.widgets import plain
+
+_PERIODS = ("month", "quarter", "year")
+
+
+def groups(form: Form) -> list[dict[str, object]]:
+    seeds = {by.column: by for by in form.draft.seed.by if by.column in form.columns}
+    names = st.multiselect(
+        "For each",
+        list(form.columns),
+        list(seeds),
+        placeholder="Everyone together",
+        help="Every further group makes the groups smaller, and noise matters more in a small group.",
+        select_all=False,
+        wrap=True,
+        **form.draft.kept("by"),
+    )
+    return [{"column": name, **_grouping(form, seeds.get(name) or By(column=name))} for name in names]
+
+
+def _grouping(form: Form, seed: By) -> dict[str, object]:
+    name, column = seed.column, form.columns[seed.column]
+    if column.kind == "number":
+        default = seed.bins or (None if column.bounds == "auto" else 5)
+        return {"bins": form.bins(f"Bands of {name}", f"by/{name}/bins", default)}
+    if column.kind == "date":
+        at = position(_PERIODS, seed.period)
+        kept = form.draft.kept("by", name, "period")
+        return {"period": st.selectbox(f"Period of {plain(name)}", _PERIODS, at, str.capitalize, **kept)}
+    if column.keys == "private":
+        return {"other": _other(form, seed, f"Gather the rare labels of {plain(name)} as Other")}
+    changed = seed.keys is not None or bool(seed.merge) or seed.other
+    with st.expander(f"Merge or leave out labels of {plain(name)}", expanded=changed, type="compact"):
+        shown = form.keys("Show only", f"by/{name}/keys", name, seed.keys or (), "Every label")
+        other = _other(form, seed, "Gather the rest as Other")
+        return {"keys": shown or (() if seed.keys == () else None), "other": other, "merge": _merges(form, seed)}
+
+
+def _other(form: Form, seed: By, title: str) -> bool:
+    return st.checkbox(title, seed.other, **form.draft.kept("by", seed.column, "other"))
+
+
+def _merges(form: Form, seed: By) -> dict[str, tuple[Key, ...]]:
+    draft, rows = form.draft, f"by/{seed.column}/merge"
+    seeds = dict(enumerate(seed.merge.items()))
+    merged: dict[str, tuple[Key, ...]] = {}
+    for row in draft.rows(rows, len(seeds)):
+        seed_name, seed_members = seeds.get(row, ("", ()))
+        with st.container(border=True):
+            members = form.keys("Merge", f"{rows}/{row}/members", seed.column, seed_members)
+            joined = " or ".join(map(str, members))
+            with st.container(horizontal=True, vertical_alignment="bottom"):
+                name = st.text_input("Call them", seed_name, placeholder=joined, **draft.kept(rows, row, "name"))
+                st.button("Remove", draft.key(rows, row, "remove"), on_click=draft.remove_row, args=(rows, row))
+        if members:
+            name = name.strip() or joined
+            merged[name] = merged.get(name, ()) + members
+    st.button("Merge labels", draft.key(rows, "add"), on_click=draft.add_row, args=(rows,), icon=":material/add:")
+    return merged

@@ -1,0 +1,26 @@
+"""Tables and charts, as every analyst's page draws them."""
+
+from collections.abc import Sequence
+
+import altair as alt
+import pandas as pd
+import streamlit as st
+
+from fivelock_dashboard.widgets import plain
+
+_MOST_STATIC_ROWS = 40
+
+
+def show_table(headers: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
+    """A short table is real text, which wraps and which screen readers reach. A long one scrolls."""
+    # A user's column may share a name with one of ours, and a frame's names must differ.
+    names = [header + "\u2060" * headers[:index].count(header) for index, header in enumerate(headers)]
+    if len(rows) > _MOST_STATIC_ROWS:
+        st.dataframe(pd.DataFrame(rows, columns=names), hide_index=True)
+    else:
+        frame = pd.DataFrame([list(map(plain, row)) for row in rows], columns=list(map(plain, names)))
+        st.table(frame, border="horizontal", hide_index=True)
+
+
+def show_chart(chart: alt.LayerChart) -> None:
+    st.altair_chart(chart, width="stretch")

@@ -1,0 +1,106 @@
+"""The work in progress of one browser tab on one dataset. Nothing here has any bearing on the ledger."""
+
+from dataclasses import dataclass, field
+from functools import cache
+from typing import Literal, TypedDict
+
+import streamlit as st
+
+from fivelock.spec.files import load_spec
+from fivelock.spec.query import Query
+from fivelock.workspace import Dataset, Release
+from fivelock_data import DEMO_SPEC
+
+BLANK = Query.parse({"statistics": ["units"], "share": 0.1})
+
+
+class Kept(TypedDict):
+    key: str
+    persist_state: Literal["session"]
+
+
+@dataclass
+class Item:
+    """A query in the batch."""
+
+    number: int
+    query: Query
+    release: Release | None = None
+
+
+@dataclass
+class Draft:
+    """A click can stop a run at any call to Streamlit, `st.session_state` included, but not at a change to this."""
+
+    dataset: str
+    seed: Query
+    """What the builder's widgets start from."""
+    generation: int = 0
+    earlier: Query | None = None
+    """The query that a suggestion replaced."""
+    answer: tuple[str, Release] | None = None
+    """The last release made here, after the `essence` of its query."""
+    batch: list[Item] = field(default_factory=list)
+    batched: int = 0
+    _rows: dict[str, list[int]] = field(default_factory=dict)
+
+    def load(self, query: Query, earlier: Query | None = None) -> None:
+        """Put a query in the builder. New keys make every widget forget its value."""
+        self.seed, self.earlier = query, earlier
+        self.generation += 1
+        self._rows.clear()
+
+    def key(self, *name: object) -> str:
+        return "/".join(map(str, (self.dataset, self.generation, *name)))
+
+    def kept(self, *name: object) -> Kept:
+        """Arguments that make a widget keep its value while it is hidden, or another page is open."""
+        return {"key": self.key(*name), "persist_state": "session"}
+
+    def rows(self, name: str, seeded: int) -> list[int]:
+        """The numbers of the rows in a list that can grow and shrink. The first `seeded` come from the seed."""
+        return [row for row in self._rows.setdefault(name, list(range(seeded))) if row >= 0]
+
+    def add_row(self, name: str) -> None:
+        self._rows[name].append(len(self._rows[name]))
+
+    def remove_row(self, name: str, row: int) -> None:
+        self._rows[name][row] = -1  # A number is never used again, or its widgets would come back filled in.
+
+    def add_to_batch(self, query: Query) -> None:
+        if not self.in_batch(query):
+            self.batched += 1
+            self.batch.append(Item(self.batched, query))
+
+    def in_batch(self, query: Query) -> bool:
+        return any(uncosted(item.query) == uncosted(query) for item in self.batch if item.release is None)
+
+    def remove_from_batch(self, *items: Item) -> None:
+        self.batch = [item for item in self.batch if item not in items]
+
+
+def essence(query: Query) -> str:
+    """All of a query that bears on its answer and its cost."""
+    return query.model_dump_json(exclude={"name", "purpose", "importance"})
+
+
+def uncosted(query: Query) -> str:
+    return essence(query.replace(epsilon=None, rho=None, share=None, accuracy=None))
+
+
+@cache
+def _demo_queries() -> dict[str, tuple[Query, ...]]:
+    demo = load_spec(DEMO_SPEC)
+    return {demo.dataset.name: demo.queries}
+
+
+def examples(dataset: Dataset) -> tuple[Query, ...]:
+    queries = _demo_queries().get(dataset.name, ())
+    return tuple(query for query in queries if set(query.columns) <= set(dataset.spec.columns))
+
+
+def draft_of(dataset: Dataset) -> Draft:
+    drafts: dict[str, Draft] = st.session_state.setdefault("drafts", {})
+    if dataset.name not in drafts:
+        drafts[dataset.name] = Draft(dataset.name, next(iter(examples(dataset)), BLANK))
+    return drafts[dataset.name]

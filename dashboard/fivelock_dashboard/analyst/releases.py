@@ -1,0 +1,68 @@
+"""Releases: every answer so far, to reopen and download for free."""
+
+import streamlit as st
+
+from fivelock.charts.labels import percent
+from fivelock.spec.files import dump_spec
+from fivelock.workspace import Release
+from fivelock_dashboard.analyst.draft import draft_of
+from fivelock_dashboard.analyst.result import show_result
+from fivelock_dashboard.analyst.words import file_name, moment
+from fivelock_dashboard.navigation import go_to, page_at
+from fivelock_dashboard.session import needed_dataset
+from fivelock_dashboard.widgets import plain
+
+_RELEASE = "release"
+
+
+def release_link(release: Release, title: str) -> None:
+    st.page_link(page_at("releases"), label=title, icon=":material/arrow_forward:", query_params={_RELEASE: release.id})
+
+
+def page() -> None:
+    st.title("Releases", anchor=False)
+    if (dataset := needed_dataset()) is None:
+        return
+    releases = dataset.releases()
+    if not releases:
+        st.info("Nothing has been released yet. Every answer will be kept here.", icon=":material/info:")
+        st.page_link(page_at("ask"), label="Ask a question", icon=":material/arrow_forward:")
+        return
+
+    st.markdown("These answers are paid for. Opening or downloading one again is free.")
+    by_id = {release.id: release for release in reversed(releases)}
+    titles = {one.id: f"{number}. {one.query.title}" for number, one in enumerate(releases, 1)}
+    facts, answer = st.columns([2, 3], gap="large")
+    with facts:
+        release = by_id[st.selectbox("Release", list(by_id), format_func=titles.__getitem__, key=_RELEASE)]
+        _show_facts(release)
+        if st.button("Start a new question from this one", icon=":material/edit:"):
+            draft_of(dataset).load(release.query)
+            go_to("ask")
+        st.divider()
+        st.markdown("**The whole analysis as a file**")
+        st.caption(
+            "The declarations and every released question, for `fivelock run`. Put your file's path in `source`."
+        )
+        st.download_button(
+            "Download the spec file",
+            dump_spec(dataset.spec.replace(queries=[one.query for one in releases]), "your-table.csv"),
+            file_name(dataset.name, ".toml"),
+            "application/toml",
+            on_click="ignore",
+            icon=":material/download:",
+        )
+    with answer:
+        st.subheader(plain(release.query.title), anchor=False)
+        show_result(release, dataset.spec)
+
+
+def _show_facts(release: Release) -> None:
+    facts = {
+        "Purpose": release.query.purpose,
+        "Released": f"{moment(release.at)}, by {release.actor}",
+        "Cost": f"{percent(release.share)} of the budget",
+        "Data": f"version {release.version}",
+        "Reference": release.id,
+    }
+    st.markdown("  \n".join(f"**{title}:** {plain(fact)}" for title, fact in facts.items() if fact))

@@ -1,0 +1,105 @@
+"""A release: its numbers, their intervals, and all that can be worked out from them for free."""
+
+from collections.abc import Sequence
+
+import streamlit as st
+
+from fivelock import charts
+from fivelock.charts.labels import percent, row_name
+from fivelock.privacy import derived, rounding
+from fivelock.privacy.answer import Row
+from fivelock.privacy.explain import INTERVAL_MEANING
+from fivelock.spec.dataset import Spec
+from fivelock.workspace import Release
+from fivelock_dashboard.analyst.display import show_chart, show_table
+from fivelock_dashboard.analyst.lights import show_checks, show_lights, show_plan
+from fivelock_dashboard.analyst.words import file_name, measure_name
+from fivelock_dashboard.widgets import plain
+
+_XLSX = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"
+_TOTALS = ("count", "units", "sum", "histogram")
+_MOST_SHOWN = 5000
+
+
+def show_result(release: Release, spec: Spec) -> None:
+    measures = charts.measures(release.rows)
+    if not measures:
+        st.warning("No group was large enough to appear.", icon=":material/visibility_off:")
+    name = next(iter(measures), "")
+    if len(measures) > 1:
+        names = {measure: measure_name(measure, spec.dataset) for measure in measures}
+        name = st.selectbox("Show", list(names), format_func=names.__getitem__, key=f"{release.id}/measure")
+    if rows := measures.get(name, ()):
+        show_chart(charts.result_chart(rows))
+        _show_rows(rows, "Rows" if rows[0].bin else measure_name(name, spec.dataset), release.query.column)
+    st.caption(plain(INTERVAL_MEANING))
+    for note in release.answer.notes:
+        st.caption(f":material/info: {plain(note)}")
+    _downloads(release)
+
+    if len(rows) > 1 and rows[0].statistic != "mode":
+        st.markdown("#### Which groups got a reliable answer?", anchors=False)
+        show_chart(charts.subgroup_chart(rows, spec.policy.reliable_error))
+        with st.expander("Shares and differences, for free"):
+            if not rows[0].bin:
+                _show_difference(rows, f"{release.id}/{name}")
+            if rows[0].statistic in _TOTALS:
+                _show_shares(rows)
+    st.markdown("#### The five locks", anchors=False)
+    show_lights(release.lights)
+    show_plan("What Fivelock did", release.explanation)
+    show_checks(release.lights)
+
+
+def _show_rows(rows: Sequence[Row], title: str, column: str | None) -> None:
+    def names(row: Row) -> list[str]:
+        return [row_name(row)] if row.bin else list(row.group.values())
+
+    def verdict(row: Row) -> str:
+        return "Hidden: too small" if row.hidden else "● Reliable" if row.reliable else "▲ Unreliable"
+
+    headers = [column or "Range"] if rows[0].bin else list(rows[0].group)
+    lines = [[*names(row), *rounding.shown(row), verdict(row)] for row in rows[:_MOST_SHOWN]]
+    show_table([*headers, title, "95% interval", "Verdict"], lines)
+    if len(rows) > _MOST_SHOWN:
+        st.caption(f"The first {_MOST_SHOWN:,} of {len(rows):,}. The downloads hold them all.")
+
+
+def _downloads(release: Release) -> None:
+    with st.container(horizontal=True):
+        for title, content, suffix, mime in (
+            ("Download CSV", release.to_csv, ".csv", "text/csv"),
+            ("Download Excel", release.to_xlsx, ".xlsx", _XLSX),
+        ):
+            name = file_name(release.query.title, suffix)
+            st.download_button(title, content, name, mime, on_click="ignore", icon=":material/download:")
+
+
+def _show_difference(rows: Sequence[Row], key: str) -> None:
+    answered = [row for row in rows[:_MOST_SHOWN] if row.value is not None]
+    if len(answered) < 2:
+        st.caption("A comparison needs two groups with an answer.")
+        return
+    names = [row_name(row) for row in answered]
+    left, right = st.columns(2)
+    first = left.selectbox("This group", range(len(names)), 0, names.__getitem__, key=f"{key}/first")
+    second = right.selectbox("Minus this group", range(len(names)), 1, names.__getitem__, key=f"{key}/second")
+    if first == second:
+        st.caption("Choose two different groups.")
+        return
+    gap = derived.difference(answered[first], answered[second])
+    value, interval = rounding.shown(gap)
+    clear = gap.low is not None and gap.high is not None and (gap.low > 0 or gap.high < 0)
+    verdict = "The noise alone is unlikely to explain it." if clear else "The noise alone could explain it."
+    st.markdown(f"**Difference: {plain(value)}** (95% interval {plain(interval)}). {verdict}")
+
+
+def _show_shares(rows: Sequence[Row]) -> None:
+    def shown(share: float | str | None) -> str:
+        return percent(share) if isinstance(share, int | float) else "–"
+
+    lines = [
+        [row_name(row), shown(row.value), "–" if row.low is None else f"{shown(row.low)} to {shown(row.high)}"]
+        for row in derived.shares(rows)[:_MOST_SHOWN]
+    ]
+    show_table(["Group", "Share of the total", "95% interval"], lines)

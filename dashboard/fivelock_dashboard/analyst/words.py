@@ -1,0 +1,66 @@
+"""Public facts as the analyst's pages word them. All of it is text, and needs `plain` before it is Markdown."""
+
+import re
+from datetime import datetime
+
+from fivelock.charts.labels import percent
+from fivelock.privacy.accounting import Balance, Cost
+from fivelock.privacy.answer import Expected
+from fivelock.privacy.rounding import number
+from fivelock.spec.columns import Column
+from fivelock.spec.dataset import About
+from fivelock.spec.keys import label
+from fivelock.spec.query import StatisticName
+
+
+def statistic_names(about: About) -> dict[StatisticName, str]:
+    return {
+        "units": f"Number of {about.units_name}",
+        "count": "Number of rows",
+        "mean": "Mean",
+        "sum": "Sum",
+        "median": "Median",
+        "quantile": "Percentiles",
+        "histogram": "Histogram",
+        "mode": "Most common label",
+        "std": "Standard deviation",
+        "variance": "Variance",
+        "clipped": "Share outside the bounds",
+    }
+
+
+def measure_name(measure: str, about: About) -> str:
+    names = {"units": f"Number of {about.units_name}", "count": "Number of rows", "std": "Standard deviation"}
+    return names.get(measure) or measure[:1].upper() + measure[1:]
+
+
+def price(cost: Cost, balance: Balance) -> str:
+    return f"{percent(balance.share(cost))} of the budget"
+
+
+def error_words(expected: Expected) -> str:
+    if expected.half_width is None:
+        return "not predictable" if expected.relative_error is None else f"±{percent(expected.relative_error)}"
+    if expected.statistic == "clipped":
+        return f"±{percent(expected.half_width)}"
+    width = f"±{number(expected.half_width, 2)}"
+    return width if expected.relative_error is None else f"{width} ({percent(expected.relative_error)})"
+
+
+def declaration(column: Column) -> str:
+    if column.dates:
+        return f"Dates from {column.dates[0]} to {column.dates[1]}"
+    if isinstance(column.bounds, tuple):
+        return f"Numbers from {column.bounds[0]:,.15g} to {column.bounds[1]:,.15g}"
+    if isinstance(column.keys, tuple):
+        more = f" and {len(column.keys) - 8:,} more" if len(column.keys) > 8 else ""
+        return "Labels: " + ", ".join(map(label, column.keys[:8])) + more
+    return "Numbers, with bounds chosen privately" if column.bounds else "Labels, found privately"
+
+
+def moment(at: str) -> str:
+    return f"{datetime.fromisoformat(at):%Y-%m-%d %H:%M} UTC"
+
+
+def file_name(title: str, suffix: str) -> str:
+    return (re.sub(r"[\W_]+", "-", title.lower())[:60].strip("-") or "fivelock") + suffix

@@ -1,0 +1,26 @@
+"""What stands beside every page: the dataset, who is protected, and the budget."""
+
+import streamlit as st
+
+from fivelock.spec.dataset import About
+from fivelock_dashboard.session import current_dataset
+from fivelock_dashboard.widgets import plain
+
+
+def protected(about: About) -> str:
+    """Markdown that says who is protected."""
+    known_by = f"known by {plain(f'“{about.unit}”')}" if about.unit else "with one row"
+    return f"Protects each {plain(about.unit_name)}, {known_by}."
+
+
+def show_sidebar() -> None:
+    dataset = current_dataset()
+    if dataset is None:
+        st.caption("No dataset is open.")
+        return
+    from fivelock.charts import gauge
+
+    balance, about = dataset.balance(), dataset.spec.dataset
+    st.markdown(f"**{plain(about.name)}**  \n{protected(about)}")
+    st.altair_chart(gauge(balance.share_spent), width="stretch")
+    st.caption(f"Budget left: {balance.account.words(balance.left)}")
