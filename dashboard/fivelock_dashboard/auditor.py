@@ -1,12 +1,14 @@
 """Audits the ready adapters side by side. It runs no code that a visitor supplies."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import streamlit as st
 
 from fivelock.audit import ADAPTERS, Adapter, Audit, audit_library
 from fivelock.charts import fit_histogram, fit_qq
 from fivelock.spec.errors import BadInput
+from fivelock.spec.findings import Finding
 from fivelock_dashboard.widgets import show_error, show_findings
 
 _RESULTS = "auditor.results"
@@ -59,13 +61,20 @@ def _compare(results: dict[str, Audit | BadInput]) -> None:
     for adapter, audit in audits:
         if audit.findings:
             st.subheader(f"What was found in {adapter.title}")
-            show_findings(audit.findings)
+            show_findings(map(_for_this_page, audit.findings))
     if fits := [(adapter, audit.fit) for adapter, audit in audits if audit.fit]:
         st.subheader("The noise that each drew")
         for tab, (_, fit) in zip(st.tabs([adapter.title for adapter, _ in fits]), fits, strict=True):
             left, right = tab.columns(2)
             left.altair_chart(fit_histogram(fit), width="stretch", theme=None)
             right.altair_chart(fit_qq(fit), width="stretch", theme=None)
+
+
+def _for_this_page(finding: Finding) -> Finding:
+    if finding.code != "audit.few_calls":
+        return finding
+    message = "There was time for only a few calls, which can expose only gross faults."
+    return replace(finding, message=message, fix="Run it again with more effort.")
 
 
 def _card(adapter: Adapter, result: Audit | BadInput | None) -> None:
@@ -81,7 +90,7 @@ def _card(adapter: Adapter, result: Audit | BadInput | None) -> None:
         st.code(f"pip install 'fivelock[{adapter.extra}]'", language=None, wrap_lines=True)
         st.caption("Type this where Fivelock is installed, then reload the page.")
     if adapter.extra is None:
-        st.caption("Fivelock's own noise comes from this library.")
+        st.caption("Fivelock draws its noise with it.")
 
 
 def _verdict(audit: Audit) -> None:

@@ -1,20 +1,17 @@
 """A table on its way in: read, but not yet registered."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 from secrets import token_hex
-from typing import TYPE_CHECKING, BinaryIO
+from typing import BinaryIO
 
 import streamlit as st
 
 from fivelock.spec.errors import BadInput
 from fivelock.spec.reading import ReadSettings
+from fivelock.workspace import Staged
 from fivelock_dashboard.session import workspace
 from fivelock_dashboard.steward.seen import Seen
-
-if TYPE_CHECKING:
-    from fivelock.workspace import Staged
 
 
 @dataclass(frozen=True)
@@ -38,30 +35,28 @@ class Draft:
 
     def read(self, settings: ReadSettings) -> None:
         """Reads the source, unless these are the settings that it was last read with."""
+        place = st.empty()
         if settings == self.settings:
             return
-        place = st.empty()
 
         def progress(words: str, done: float) -> None:
             place.progress(min(max(done, 0.0), 1.0), f"{words}…")
 
         progress("Opening the file", 0)
         try:
-            self._keep(self.staged.reread(settings, progress) if self.staged else self._stage(settings, progress))
-            self.error = None
+            if self.staged:
+                staged = self.staged.reread(settings, progress)
+            else:
+                staged = workspace().stage(self.source.content, self.source.name, settings, progress)
+            workspace().note_look(staged)
         except BadInput as error:
-            self.error = error
+            # Its traceback would keep the frames of the failed read, and their rows, alive.
+            self.error = BadInput(str(error))
+        else:
+            self.close()
+            self.staged, self.seen, self.error = staged, Seen(staged.table), None
         self.settings = settings
         place.empty()
-
-    def _stage(self, settings: ReadSettings, progress: Callable[[str, float], None]) -> "Staged":
-        content = self.source.content
-        if not isinstance(content, Path | str):
-            content.seek(0)
-        return workspace().stage(content, self.source.name, settings, progress)
-
-    def _keep(self, staged: "Staged") -> None:
-        self.staged, self.seen = staged, Seen(staged.table)
 
     def close(self) -> None:
         if self.staged:

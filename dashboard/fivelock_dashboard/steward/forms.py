@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import streamlit as st
 
 from fivelock.spec.errors import BadInput
+from fivelock.spec.findings import Finding
 from fivelock_dashboard.widgets import plain, show_error
 
 
@@ -22,18 +23,24 @@ def rejected(error: BadInput, words: str) -> Gap:
     return Gap(words)
 
 
-def gated_button(label: str, parts: Iterable[object], key: str) -> bool:
+def gated_button(label: str, parts: Iterable[object], key: str, icon: str | None = None) -> bool:
     """A button that is disabled, with the reasons below it, while any of the parts is a gap."""
     gaps = [part.words for part in parts if isinstance(part, Gap)]
-    pressed = st.button(label, type="primary", disabled=bool(gaps), key=key)
+    pressed = st.button(label, type="primary", disabled=bool(gaps), key=key, icon=icon)
     if gaps:
         more = f" And {len(gaps) - 4} more." if len(gaps) > 4 else ""
         st.caption(f"**Still to do:** {plain(' '.join(gaps[:4]))}{more}")
     return pressed and not gaps
 
 
-def required(text: str, words: str) -> str | Gap:
-    return text.strip() or Gap(words)
+def ask_statement(label: str, key: str, lacking: str) -> str | Gap:
+    """Words that go on record."""
+    hint = "Everyone can read this, in the ledger and the report. Quote no figure from the rows."
+    return st.text_input(label, placeholder=hint, key=key, persist_state="session").strip() or Gap(lacking)
+
+
+def worst_first(findings: Iterable[Finding]) -> list[Finding]:
+    return sorted(findings, key=lambda finding: ("red", "amber", "green").index(finding.status))
 
 
 def mark_confidential(words: str = "From the rows, without noise. Do not pass it on.") -> None:

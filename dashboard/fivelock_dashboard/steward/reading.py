@@ -32,18 +32,17 @@ _NOTES_SHOWN = 4
 def show_reading(draft: Draft) -> Gap | None:
     """Reads the file as the controls say, and shows the result. Gives a gap while it cannot be read."""
     with st.container():
+        mark_confidential("This step shows the rows as they are. The ledger will record that you looked.")
         try:
             draft.read(_chosen(draft.key))
             error = draft.error
         except BadInput as bad_setting:
             error = bad_setting
-    seen = None if error else draft.seen
-    with st.container():
-        mark_confidential("Only a steward sees this step. Registering records that you looked.")
+        seen = None if error else draft.seen
         gap = rejected(error, "Correct the file or how it is read.") if error else None
         doubts = _doubts(seen) if seen else {}
         if seen:
-            _show_table(seen, doubts)
+            _show_table(draft.source.name, seen, doubts)
     # Once open it stays so, or it would shut under the hand that has just settled the matter.
     if error or doubts:
         st.session_state[f"{draft.key}.needed"] = True
@@ -80,11 +79,11 @@ def _doubts(seen: Seen) -> dict[str, str]:
     return {note: doubts[note] for note in seen.profile.notes if note in doubts}
 
 
-def _show_table(seen: Seen, doubts: Mapping[str, str]) -> None:
+def _show_table(name: str, seen: Seen, doubts: Mapping[str, str]) -> None:
     profile = seen.profile
-    st.markdown(f"Read **{profile.rows:,} rows** and **{len(profile.columns):,} columns**.")
+    st.markdown(f"Read **{profile.rows:,} rows** and **{len(profile.columns):,} columns** from {plain(name)}.")
     rows, columns = st.tabs(["First rows", "Columns and types"])
-    rows.dataframe(seen.preview, hide_index=True, height=min(247, 37 + 35 * len(seen.preview)), placeholder="")
+    rows.dataframe(seen.preview, hide_index=True, height=min(248, 37 + 35 * len(seen.preview)), placeholder="")
     columns.dataframe(
         [
             {
@@ -100,7 +99,7 @@ def _show_table(seen: Seen, doubts: Mapping[str, str]) -> None:
     )
     notes = [f"- {plain(note)}" for note in profile.notes if note not in doubts]
     if notes:
-        st.info("\n".join(notes[:_NOTES_SHOWN]), icon=":material/info:")
+        st.info("\n".join(notes[:_NOTES_SHOWN]))
     if rest := notes[_NOTES_SHOWN:]:
         st.expander(f"{len(rest)} more on how it was read").markdown("\n".join(rest))
     if doubts:
@@ -115,6 +114,11 @@ def _chosen(key: str) -> ReadSettings:
     return ReadSettings.parse({name: value for name, value in fields.items() if value not in (None, "", ())})
 
 
+def _titled(label: str, field: str) -> str:
+    """Messages and spec files call a setting by its field's name, so a label that differs shows that too."""
+    return label if label.lower().startswith(field.replace("_", " ")) else f"{label} :gray[({plain(field)})]"
+
+
 def _controls(key: str, found: ReadSettings | None) -> None:
     def guess(field: str, words: _Choices | None = None) -> str:
         value = getattr(found, field, None)
@@ -122,7 +126,7 @@ def _controls(key: str, found: ReadSettings | None) -> None:
 
     def choice(label: str, field: str, words: _Choices, *, typed: bool = False) -> None:
         st.selectbox(
-            label,
+            _titled(label, field),
             list(words),
             index=None,
             format_func=lambda value: words.get(value, str(value)),
@@ -133,10 +137,17 @@ def _controls(key: str, found: ReadSettings | None) -> None:
         )
 
     def count(label: str, field: str) -> None:
-        st.number_input(label, 0, value=None, placeholder=guess(field), key=f"{key}.{field}", persist_state="session")
+        st.number_input(
+            _titled(label, field),
+            0,
+            value=None,
+            placeholder=guess(field),
+            key=f"{key}.{field}",
+            persist_state="session",
+        )
 
     def text(label: str, field: str) -> None:
-        st.text_input(label, placeholder=guess(field), key=f"{key}.{field}", persist_state="session")
+        st.text_input(_titled(label, field), placeholder=guess(field), key=f"{key}.{field}", persist_state="session")
 
     st.caption("Whatever you leave empty is detected. Each change reads the file again.")
     first, second, third = st.columns(3)
@@ -154,15 +165,19 @@ def _controls(key: str, found: ReadSettings | None) -> None:
         choice("The first row holds", "header", _HEADERS)
     names, missing = st.columns(2)
     names.text_area(
-        "Column names, if the file has none",
+        _titled("Column names, if the file has none", "names"),
         placeholder="One on each line",
         key=f"{key}.names",
         persist_state="session",
     )
     missing.text_area(
-        "Spellings of a missing value",
+        _titled("Spellings of a missing value", "missing"),
         placeholder="One on each line. They replace the usual ones, such as NA, null and ?",
         key=f"{key}.missing",
         persist_state="session",
     )
-    st.toggle("Leave out rows with the wrong number of fields", key=f"{key}.skip_bad_rows", persist_state="session")
+    st.toggle(
+        _titled("Leave out rows with the wrong number of fields", "skip_bad_rows"),
+        key=f"{key}.skip_bad_rows",
+        persist_state="session",
+    )

@@ -1,0 +1,119 @@
+"""Changes to what was declared at registration."""
+
+from functools import partial
+
+import streamlit as st
+
+from fivelock.spec.dataset import About, Budget
+from fivelock.workspace import Dataset
+from fivelock.workspace.terms import changes
+from fivelock_dashboard.steward.budget_editor import edit_budget, edit_policy, warn_about_budget
+from fivelock_dashboard.steward.column_editor import edit_columns
+from fivelock_dashboard.steward.desk import LOOK, Desk, act, look
+from fivelock_dashboard.steward.forms import Gap, ask_statement, gated_button, mark_confidential
+from fivelock_dashboard.steward.seen import Seen
+from fivelock_dashboard.steward.unit_editor import ask_headcount, ask_unit_name, choose_unit, described, warn_about_unit
+from fivelock_dashboard.widgets import plain
+
+
+def amend_declarations(dataset: Dataset, desk: Desk) -> None:
+    spec, key = dataset.spec, f"{desk.key}.amend"
+    st.markdown("A change is recorded, and applies to later queries. Earlier answers stay as they are.")
+    with st.container():
+        _keep_bounds(dataset, desk)
+        _offer_table(dataset, desk, "To add a column, or to tick its labels.")
+    columns = edit_columns(key, spec.columns, desk.seen, spec.dataset.unit)
+    left, right = st.columns(2)
+    with left:
+        unit_name = ask_unit_name(key, spec.dataset.unit_name)
+    with right:
+        headcount = ask_headcount(key, spec.dataset.size_hint)
+    with st.container():
+        about = described(spec.dataset, unit_name, headcount)
+    with st.container():
+        policy = edit_policy(key, spec.policy)
+    _record(dataset, desk, {"dataset": about, "columns": columns, "policy": policy}, None)
+
+
+def amend_guarantee(dataset: Dataset, desk: Desk) -> None:
+    spec, key, balance = dataset.spec, f"{desk.key}.guarantee", dataset.balance()
+    st.markdown(
+        "These two are the promise that was made to the people in the table, so a change needs a reason, and the "
+        f"report shows it. What is spent stays spent: {balance.account.words(balance.spent)} so far."
+    )
+    with st.container():
+        budget = edit_budget(key, spec.budget, plain(spec.dataset.unit_name))
+        if isinstance(budget, Budget):
+            warn_about_budget(budget, spec.policy)
+    with st.container():
+        about = _unit(dataset, desk, key)
+    reason = ask_statement("Reason for the change", desk.act_key("reason"), "Give a reason.")
+    _record(dataset, desk, {"dataset": about, "budget": budget}, reason)
+
+
+def _unit(dataset: Dataset, desk: Desk, key: str) -> About:
+    about = dataset.spec.dataset
+    known_by = f"is known by “{plain(about.unit)}”" if about.unit else "has exactly one row"
+    _offer_table(dataset, desk, f"To change who is protected. Now each {plain(about.unit_name)} {known_by}.")
+    if desk.seen is None:
+        return about
+    with st.container(width=420):
+        unit = choose_unit(key, desk.seen, about.unit)
+    warn_about_unit(desk.seen, unit)
+    if unit != about.unit and dataset.releases():
+        st.warning("Answers that are already released protect the earlier unit only.", icon=":material/warning:")
+    return about.replace(unit=unit, one_row_per_unit=unit is None)
+
+
+def _offer_table(dataset: Dataset, desk: Desk, purpose: str) -> None:
+    def open_table() -> None:
+        desk.seen = Seen(dataset.steward.table())
+
+    if desk.seen:
+        mark_confidential("The table is open: its column names, types, labels and counts come from the rows.")
+        return
+    with st.container(horizontal=True, vertical_alignment="center"):
+        pressed = st.button("Open the table", icon=LOOK)
+        st.caption(purpose)
+    if pressed:
+        look("Opening the table…", open_table)
+
+
+def _record(dataset: Dataset, desk: Desk, parts: dict[str, object], reason: str | Gap | None) -> None:
+    gaps = [part for part in parts.values() if isinstance(part, Gap)]
+    new = dataset.spec if gaps else dataset.spec.replace(**parts)
+    changed = plain("; ".join(changes(dataset.spec, new)))
+    with st.container():
+        if changed:
+            st.markdown(f"**This changes** {changed}.")
+        elif not gaps:
+            gaps.append(Gap("Change something above."))
+    if gated_button("Record the change", [*gaps, reason], desk.act_key("amend")):
+        act(
+            desk, lambda: dataset.steward.amend(new, reason if isinstance(reason, str) else None), f"Changed {changed}."
+        )
+
+
+def _keep_bounds(dataset: Dataset, desk: Desk) -> None:
+    """Offers the latest estimate for each column whose bounds are estimated. They are noisy, and so public."""
+    latest = {release.query.column: release for release in dataset.releases() if release.answer.chosen.bounds}
+    for name, column in dataset.spec.columns.items():
+        if column.bounds != "auto":
+            continue
+        kept, release = dataset.context.columns[name].bounds, latest.get(name)
+        if isinstance(kept, tuple):
+            st.markdown(f"“{plain(name)}” keeps the estimated bounds {_span(kept)}, so queries no longer pay for them.")
+        elif release and (bounds := release.answer.chosen.bounds):
+            with st.container(border=True, horizontal=True, vertical_alignment="center"):
+                st.markdown(
+                    f"“{plain(release.query.title)}” estimated the bounds of “{plain(name)}” as **{_span(bounds)}**. "
+                    "Keep them, and later queries need not pay to estimate them again.",
+                    width="stretch",
+                )
+                pressed = st.button("Keep these bounds", key=desk.act_key(f"keep.{name}"))
+            if pressed:
+                act(desk, partial(dataset.steward.keep_bounds, release), f"The bounds of “{plain(name)}” are kept.")
+
+
+def _span(bounds: tuple[float, float]) -> str:
+    return f"{bounds[0]:,.6g} to {bounds[1]:,.6g}"

@@ -1,0 +1,112 @@
+"""Whom a column's bounds hurt."""
+
+import streamlit as st
+
+from fivelock.charts.labels import percent
+from fivelock.charts.steward import clipping_chart
+from fivelock.diagnostics import ClippingBias
+from fivelock.privacy.rounding import number
+from fivelock.spec.columns import Column
+from fivelock.workspace import Dataset
+from fivelock_dashboard.analyst.display import show_chart, show_table
+from fivelock_dashboard.analyst.words import declaration
+from fivelock_dashboard.steward.column_editor import ask_bounds
+from fivelock_dashboard.steward.desk import LOOK, Desk, act, look, subgroup_names
+from fivelock_dashboard.steward.forms import Gap, ask_statement, gated_button, mark_confidential
+from fivelock_dashboard.widgets import plain, show_findings
+
+_VERDICTS = {True: "Acceptable", False: "Not acceptable"}
+
+
+def explore_clipping(dataset: Dataset, desk: Desk) -> None:
+    columns = {name: column for name, column in dataset.context.columns.items() if column.kind == "number"}
+    if not columns:
+        st.markdown("No number column is declared, so nothing is clipped. Add one under **Declarations**.")
+        return
+    st.markdown(
+        "A value outside the bounds counts as the nearer bound. Narrow bounds mean less noise, but they can bend one "
+        "group's answer far more than another's. Try some, and see who bears it."
+    )
+    left, middle, right = st.columns([3, 4, 3])
+    name = left.selectbox("Column", list(columns), key=f"{desk.key}.clip.column", persist_state="session")
+    in_force = columns[name].bounds
+    with middle:
+        bounds = ask_bounds(f"{desk.key}.clip.{name}", in_force if isinstance(in_force, tuple) else None)
+    subgroup = right.selectbox(
+        "Compare groups by",
+        [other for other in subgroup_names(dataset, desk) if other != name],
+        index=None,
+        placeholder="Whichever is hit hardest",
+        key=f"{desk.key}.clip.subgroup",
+        persist_state="session",
+    )
+
+    def compare() -> None:
+        desk.bias = dataset.steward.clipping_bias(name, bounds, subgroup).reveal() if bounds else None
+
+    with st.container():
+        if gated_button("Show who is affected", [bounds or Gap("Type both bounds.")], f"{desk.key}.clip", LOOK):
+            look("Comparing the groups…", compare)
+    with st.container():
+        if desk.bias and desk.bias.column == name:
+            _show_bias(desk.bias, dataset, desk)
+    _attest(dataset, desk, name, columns[name])
+
+
+def _show_bias(bias: ClippingBias, dataset: Dataset, desk: Desk) -> None:
+    with st.container(border=True):
+        mark_confidential()
+        show_findings(bias.findings)
+        if bias.groups:
+            show_chart(clipping_chart(bias))
+            _show_groups(bias, dataset.spec.dataset.units_name)
+    if bias.bounds == dataset.context.columns[bias.column].bounds:
+        return
+    low, high = bias.bounds
+    with st.container(horizontal=True, vertical_alignment="center"):
+        adopted = st.button(f"Declare {low:,.15g} to {high:,.15g} as the bounds", key=desk.act_key("adopt"))
+        st.caption("They become public, and the report says that they were taken from the data.")
+    if adopted:
+        columns = {**dataset.spec.columns, bias.column: Column(bounds=bias.bounds, origin="data")}
+        notice = f"The bounds of “{plain(bias.column)}” are now {low:,.15g} to {high:,.15g}."
+        act(desk, lambda: dataset.steward.amend(dataset.spec.replace(columns=columns)), notice)
+
+
+def _show_groups(bias: ClippingBias, units_name: str) -> None:
+    show_table(
+        [bias.subgroup or "Group", units_name.capitalize(), "True mean", "Clipped mean", "Values clipped"],
+        [
+            [
+                group.label,
+                f"{group.units:,}",
+                number(group.mean),
+                number(group.clipped_mean),
+                percent(group.share_clipped),
+            ]
+            for group in bias.groups
+        ],
+    )
+
+
+def _attest(dataset: Dataset, desk: Desk, name: str, column: Column) -> None:
+    st.subheader("Give your verdict", anchor=False)
+    st.markdown(
+        f"On “{plain(name)}” **as it is declared now** ({plain(declaration(column).lower())}). Lock 5 shows the "
+        "verdict to analysts in place of “clipping bias not assessed”, until the bounds or the data change."
+    )
+    left, right = st.columns([3, 7])
+    acceptable = left.radio(
+        "The bias is",
+        list(_VERDICTS),
+        index=None,
+        format_func=_VERDICTS.__getitem__,
+        horizontal=True,
+        key=desk.act_key(f"verdict.{name}"),
+        persist_state="session",
+    )
+    with right:
+        note = ask_statement("Note for analysts", desk.act_key(f"note.{name}"), "Write a note.")
+    verdict = Gap("Choose a verdict.") if acceptable is None else acceptable
+    if gated_button("Record the verdict", [verdict, note], desk.act_key("attest")):
+        notice = f"Your verdict on “{plain(name)}” is recorded."
+        act(desk, lambda: dataset.steward.attest_bias(name, bool(acceptable), str(note)), notice)

@@ -1,0 +1,110 @@
+"""What a steward has asked to see of one dataset. It lives in one browser session, and in no shared cache."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from secrets import token_hex
+from typing import NoReturn
+
+import streamlit as st
+
+from fivelock.diagnostics import ClippingBias, CurvePoint, Simulation
+from fivelock.ledger import events
+from fivelock.spec.errors import BadInput, Refused
+from fivelock.spec.findings import Finding
+from fivelock.spec.query import Query
+from fivelock.workspace import Dataset
+from fivelock_dashboard.steward.seen import Seen
+from fivelock_dashboard.widgets import show_error
+
+LOOK = ":material/visibility:"
+"""The icon of every button that records a look."""
+
+_DESK = "review.desk"
+_NOTICE = "review.notice"
+_NEW_TERMS = (events.Registered.kind, events.Versioned.kind, events.Amended.kind, events.BoundsKept.kind)
+
+
+@dataclass(frozen=True)
+class Trial:
+    query: Query
+    simulation: Simulation
+    curve: tuple[CurvePoint, ...] | None = None
+
+
+@dataclass
+class Desk:
+    """A look is made by a press of a button, and kept here, so that drawing the page again records nothing."""
+
+    edition: tuple[str, int]
+    """The dataset, and the event that last changed its data or declarations."""
+    key: str = field(default_factory=lambda: f"review.{token_hex(4)}")
+    """Starts every widget's key, so that the editors start from the declarations in force."""
+    acts: int = 0
+    findings: tuple[Finding, ...] | None = None
+    subgroups: tuple[str, ...] = ()
+    bias: ClippingBias | None = None
+    trial: Trial | None = None
+    seen: Seen | None = None
+
+    @property
+    def is_empty(self) -> bool:
+        return all(fact is None for fact in (self.findings, self.bias, self.trial, self.seen))
+
+    def clear(self) -> None:
+        self.findings = self.bias = self.trial = self.seen = None
+        self.subgroups = ()
+
+    def act_key(self, name: str) -> str:
+        """A key that changes after each act, so that a second click finds an empty form."""
+        return f"{self.key}.{self.acts}.{name}"
+
+
+def desk_of(dataset: Dataset) -> Desk:
+    edition = dataset.name, max(entry.number for entry in dataset.entries() if entry.kind in _NEW_TERMS)
+    desk: Desk | None = st.session_state.get(_DESK)
+    if desk is None or desk.edition != edition:
+        desk = st.session_state[_DESK] = Desk(edition)
+    return desk
+
+
+def subgroup_names(dataset: Dataset, desk: Desk) -> list[str]:
+    return [
+        name for name in dict.fromkeys([*dataset.spec.columns, *desk.subgroups]) if name != dataset.spec.dataset.unit
+    ]
+
+
+def look(words: str, work: Callable[[], None]) -> None:
+    """Does the work, and draws the page again with its result."""
+    if _attempt(words, work):
+        st.rerun()
+
+
+def act(desk: Desk, work: Callable[[], None], notice: str) -> None:
+    def counted() -> None:
+        work()
+        desk.acts += 1
+
+    if _attempt("Recording…", counted):
+        _announce(notice)
+
+
+def _attempt(words: str, work: Callable[[], None]) -> bool:
+    try:
+        with st.spinner(words):
+            work()
+    except (BadInput, Refused) as error:
+        show_error(error)
+        return False
+    return True
+
+
+def _announce(notice: str) -> NoReturn:
+    st.session_state[_NOTICE] = notice
+    st.rerun()
+
+
+def show_notice() -> None:
+    with st.container():
+        if notice := st.session_state.pop(_NOTICE, None):
+            st.success(notice, icon=":material/check_circle:")
+            st.toast("Recorded in the ledger.", icon=":material/check_circle:")

@@ -1,0 +1,63 @@
+"""The steward's review: what only the rows can tell, and the decisions that follow from it."""
+
+import streamlit as st
+
+from fivelock.workspace import Dataset
+from fivelock_dashboard.session import needed_dataset
+from fivelock_dashboard.steward.amending import amend_declarations, amend_guarantee
+from fivelock_dashboard.steward.clipping import explore_clipping
+from fivelock_dashboard.steward.desk import LOOK, Desk, desk_of, look, show_notice
+from fivelock_dashboard.steward.forms import mark_confidential, worst_first
+from fivelock_dashboard.steward.overriding import override_findings
+from fivelock_dashboard.steward.simulation import simulate_query
+from fivelock_dashboard.widgets import plain, show_findings
+
+
+def page() -> None:
+    title, corner = st.columns([2, 1], vertical_alignment="bottom")
+    title.title("Review", anchor=False)
+    if (dataset := needed_dataset()) is None:
+        return
+    desk = desk_of(dataset)
+    if not desk.is_empty:
+        with corner.container(horizontal=True, horizontal_alignment="right"):
+            st.button("Hide what is confidential", on_click=desk.clear, icon=":material/visibility_off:")
+    st.info(
+        f"**Each button marked {LOOK} shows you facts from the rows, without noise.** It spends no budget, but the "
+        "ledger records that you looked and the report discloses it: what you decide after a look lies outside the "
+        "privacy guarantee. Nothing is computed until you press one."
+    )
+    show_notice()
+    parts = {
+        "Data findings": _data_findings,
+        "Clipping bias": explore_clipping,
+        "Simulation": simulate_query,
+        "Declarations": amend_declarations,
+        "Budget and unit": amend_guarantee,
+        "Overrides": override_findings,
+        "Disclosed": _disclosed,
+    }
+    for tab, draw in zip(st.tabs(list(parts), key="review.tab", on_change="rerun"), parts.values(), strict=True):
+        if tab.open:
+            with tab:
+                draw(dataset, desk)
+
+
+def _data_findings(dataset: Dataset, desk: Desk) -> None:
+    def find() -> None:
+        desk.findings = dataset.steward.findings().reveal()
+        desk.subgroups = dataset.steward.subgroup_columns().reveal()
+
+    st.markdown("Does the id really name individuals, and do the declared bounds and labels fit the rows?")
+    if desk.findings is None:
+        if st.button("Check the data", type="primary", icon=LOOK):
+            look("Checking the rows…", find)
+        return
+    mark_confidential()
+    show_findings(worst_first(desk.findings))
+
+
+def _disclosed(dataset: Dataset, _desk: Desk) -> None:
+    st.markdown("The report lists all of this as lying outside the guarantee. Everyone can read it.")
+    with st.container(border=True):
+        st.markdown("\n".join(f"- {plain(sentence)}" for sentence in dataset.disclosures()) or "Nothing so far.")
