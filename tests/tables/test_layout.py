@@ -15,6 +15,7 @@ LAID_OUT = {
     "comments": ("# made by export.py, v2, nightly\n" + CLEAN, "title line"),
     "a header over the header": (",Where and when,,Money\n" + CLEAN, "title line"),
     "units of measure": (f"{HEAD}\n,,,EUR\n{BODY}", "continues the header"),
+    "dashes for units": (f"{HEAD}\n,,-,-\n{BODY}", "continues the header"),
     "an underline": (f"{HEAD}\n------,----,----,---\n{BODY}", "continues the header"),
     "a total": (CLEAN + "Total,,,1272.25\n", "totals row"),
     "a total far below": (CLEAN + ",,,\n" * 500 + "Grand total,,,1272.25\n" + ",,,\n" * 500, "totals row"),

@@ -17,8 +17,8 @@ from fivelock.tables.words import counted, quoted
 
 PADDING = "".join(filter(str.isspace, map(chr, range(0x3001)))) + "\ufeff\u200b\u200e\u200f\u2060\x00\x1a"
 
-_GROUP_BYTES = 48 * 2**20
-_GROUP_ROWS = 2**17
+GROUP_BYTES = 48 * 2**20
+GROUP_ROWS = 2**17
 
 
 def _tidy(texts: pa.Array) -> pa.Array:
@@ -83,7 +83,7 @@ class CellWriter:
         batch = pa.record_batch(columns, schema=self._schema)
         self._waiting.append(batch.filter(filled) if filled.false_count else batch)
         self._waiting_bytes += batch.nbytes
-        if self._waiting_bytes >= _GROUP_BYTES or sum(map(len, self._waiting)) >= _GROUP_ROWS:
+        if self._waiting_bytes >= GROUP_BYTES or sum(map(len, self._waiting)) >= GROUP_ROWS:
             self._flush()
 
     def _flush(self) -> None:

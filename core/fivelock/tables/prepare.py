@@ -25,7 +25,7 @@ from fivelock.spec.errors import BadInput
 from fivelock.spec.keys import Key, label, normalise
 from fivelock.spec.wall import Confidential
 from fivelock.tables.arrays import flags, matches, only
-from fivelock.tables.cells import batches
+from fivelock.tables.cells import GROUP_BYTES, GROUP_ROWS, batches
 from fivelock.tables.connection import connect, parquet
 from fivelock.tables.dates import SERIAL
 from fivelock.tables.profile import Misfits
@@ -35,7 +35,6 @@ from fivelock.tables.table import Table
 from fivelock.tables.words import counted
 
 _TYPES = {"n": pa.float64(), "d": pa.date32(), "t": pa.string(), "k": pa.int32()}
-_GROUP_ROWS = 2**17
 
 
 @dataclass(frozen=True)
@@ -128,6 +127,18 @@ def _typed(
         yield typed.filter(ids.is_valid()) if unit else typed
 
 
+def _write_unsorted(rows: Iterable[pa.RecordBatch], schema: pa.Schema, out: Path) -> int:
+    """Returns how many such rows make a batch of bounded size."""
+    size = count = 1
+    with pq.ParquetWriter(out, schema, write_statistics=False) as writer:
+        for batch in rows:
+            writer.write_batch(batch)
+            size, count = size + batch.nbytes, count + len(batch)
+    # The sort is the peak, so it should not stand on top of memory that Arrow has only kept for later.
+    pa.default_memory_pool().release_unused()
+    return max(1, min(GROUP_ROWS, GROUP_BYTES * count // size))
+
+
 def _write_numbered(rows: Iterable[pa.RecordBatch], schema: pa.Schema, out: Path) -> int:
     """Write rows that are sorted by id, each with its dense id. A row with a null id is a unit of its own."""
     last_unit, last_id, written = -1, pa.nulls(1, pa.string()), 0
@@ -151,12 +162,10 @@ def prepare(table: Table, unit: str | None, columns: Mapping[str, Column], out: 
         if ids is None:
             written = _write_numbered(_typed(table, None, declared, schema), schema, finished)
         else:
-            with pq.ParquetWriter(unsorted, schema) as writer:
-                for batch in _typed(table, ids, declared, schema):
-                    writer.write_batch(batch)
+            step = _write_unsorted(_typed(table, ids, declared, schema), schema, unsorted)
             with connect(temp) as database:
                 ordered = database.sql(f"SELECT * FROM {parquet(unsorted)} ORDER BY unit_text")
-                written = _write_numbered(ordered.to_arrow_reader(_GROUP_ROWS), schema, finished)
+                written = _write_numbered(ordered.to_arrow_reader(step), schema, finished)
         finished.replace(out)
     notes = [note for column in declared for note in column.notes()]
     if without_id := pq.read_metadata(table.cells_path).num_rows - written:

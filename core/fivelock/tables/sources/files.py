@@ -1,6 +1,7 @@
 """Tells a file's format from its content, whatever its name, and unpacks it."""
 
 import bz2
+import errno
 import gzip
 import io
 import lzma
@@ -111,7 +112,9 @@ def _unzip(path: Path, settings: ReadSettings, target: Path, most: int) -> str |
             with archive.open(member) as packed:
                 _unpack(packed, target, most)
             return member.filename
-    except (zipfile.BadZipFile, NotImplementedError, UnicodeDecodeError):
+    except (*_DAMAGE, UnicodeDecodeError) as error:
+        if isinstance(error, OSError) and error.errno == errno.ENOSPC:
+            raise
         raise BadInput(_DAMAGED) from None
 
 

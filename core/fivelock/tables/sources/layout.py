@@ -179,7 +179,7 @@ def is_subheader(cells: Sequence[str], shape: Shape) -> bool:
     texts = filled(cells)
     if shape.fits(cells) or shape.usual_filled == 1:
         return False
-    if all(re.fullmatch(r"[-=:+]{3,}|\(.*\)|\[.*\]", text) for text in texts):
+    if all(re.fullmatch(r"-|[-=:+]{3,}|\(.*\)|\[.*\]", text) for text in texts):
         return True
     over_text = filled([cell for cell, usual in zip(cells, shape.kinds, strict=False) if usual == "text"])
     if not over_text:

@@ -130,15 +130,17 @@ def read_workbook(path: Path, settings: ReadSettings, out: CellWriter) -> ReadSe
     from python_calamine import CalamineError, CalamineWorkbook, PasswordError
 
     try:
-        if zipfile.is_zipfile(path):
-            with zipfile.ZipFile(path) as archive:
-                _check_span(archive)
-        # Given a path, the library would believe its extension.
-        with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as workbook:
-            sheet = _choose(workbook, settings.sheet, out.notes)
+        with path.open("rb") as file:
+            if file.read(2) == b"PK":
+                with zipfile.ZipFile(file) as archive:
+                    _check_span(archive)
+            file.seek(0)
+            # Given a path, the library would believe its extension.
+            with CalamineWorkbook.from_filelike(file) as workbook:
+                sheet = _choose(workbook, settings.sheet, out.notes)
     except BaseException as error:
         # On some damage the library panics, with an exception that cannot be imported.
-        damage = (CalamineError, zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError)
+        damage = (CalamineError, zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, UnicodeDecodeError)
         if not isinstance(error, damage) and type(error).__name__ != "PanicException":
             raise
         if isinstance(error, PasswordError) or "EncryptedPackage".encode("utf-16-le") in path.read_bytes():
