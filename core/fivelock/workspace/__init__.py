@@ -2,9 +2,19 @@
 
 from fivelock.workspace.dataset import Dataset
 from fivelock.workspace.entries import Entry
-from fivelock.workspace.release import Release
+from fivelock.workspace.release import Release, combined_csv, combined_xlsx
 from fivelock.workspace.staging import Staged
 from fivelock.workspace.steward import Examination, Steward
 from fivelock.workspace.workspace import Workspace
 
-__all__ = ["Dataset", "Entry", "Examination", "Release", "Staged", "Steward", "Workspace"]
+__all__ = [
+    "Dataset",
+    "Entry",
+    "Examination",
+    "Release",
+    "Staged",
+    "Steward",
+    "Workspace",
+    "combined_csv",
+    "combined_xlsx",
+]

@@ -1,0 +1,116 @@
+"""The commands, and what every failure turns into: a message, an exit status and, with --json, a document."""
+
+import functools
+import inspect
+import io
+import os
+import sys
+from collections.abc import Callable, Sequence
+from dataclasses import asdict
+
+import typer
+
+from fivelock.cli import acts, compose, files, queries, records
+from fivelock.cli.audit import audit
+from fivelock.cli.lint import lint
+from fivelock.cli.options import Folder
+from fivelock.cli.printing import finding_lines, print_json, warn
+from fivelock.spec.errors import BadInput, Refused
+
+app = typer.Typer(
+    help="Ask questions of a table about people, with differential privacy. "
+    "Exit status: 0 done, 2 bad input, 3 refused or a fault found.",
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+)
+
+
+def _ignoring_workspace(command: Callable[..., None]) -> Callable[..., None]:
+    """A command that needs no workspace still takes the option, so that a script can pass it to every one."""
+
+    @functools.wraps(command)
+    def tolerant(*, workspace: object, **options: object) -> None:
+        command(**options)
+
+    signature = inspect.signature(command)
+    extra = inspect.Parameter("workspace", inspect.Parameter.KEYWORD_ONLY, default=None, annotation=Folder)
+    vars(tolerant)["__signature__"] = signature.replace(parameters=[*signature.parameters.values(), extra])
+    tolerant.__annotations__ = {**command.__annotations__, "workspace": Folder}
+    return tolerant
+
+
+_COMMANDS: tuple[Callable[..., None], ...] = (
+    files.inspect,
+    files.init,
+    queries.check,
+    queries.run,
+    records.ledger,
+    records.report,
+    acts.amend,
+    acts.override,
+    acts.attest,
+    acts.keep_bounds,
+    _ignoring_workspace(compose.compose),
+    _ignoring_workspace(audit),
+    _ignoring_workspace(lint),
+)
+for _command in _COMMANDS:
+    app.command()(_command)
+
+
+def _command_first(arguments: Sequence[str]) -> list[str]:
+    """The shared options may also come before the command."""
+    count = 0
+    while count < len(arguments) and (arguments[count] == "--json" or arguments[count].startswith("--workspace")):
+        count += 2 if arguments[count] == "--workspace" else 1
+    return [*arguments[count : count + 1], *arguments[:count], *arguments[count + 1 :]]
+
+
+def _failed(message: str, status: int, *, as_json: bool) -> int:
+    for line in message.split("\n"):
+        warn(line)
+    if as_json:
+        print_json({"error": message})
+    return status
+
+
+def _refused(refusal: Refused, *, as_json: bool) -> int:
+    for note in getattr(refusal, "__notes__", ["Refused."]):
+        warn(note, "bold red")
+    for finding in refusal.findings:
+        for line, style in finding_lines(finding):
+            warn(line, style)
+    if code := next((finding.code for finding in refusal.findings if finding.policy), None):
+        warn(f"A steward may override a policy finding: fivelock run SPEC --override {code} --reason TEXT")
+    warn("Nothing was charged.")
+    if as_json:
+        print_json({"refused": True, "error": str(refusal), "findings": [asdict(each) for each in refusal.findings]})
+    return 3
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    words = _command_first(sys.argv[1:] if arguments is None else arguments)
+    as_json = "--json" in words
+    for stream in (sys.stdout, sys.stderr):
+        # A terminal that cannot show ε must not lose an answer that is already paid for.
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    try:
+        status = app(words or ["--help"], prog_name="fivelock", standalone_mode=False)
+    except Refused as refusal:
+        return _refused(refusal, as_json=as_json)
+    except BadInput as error:
+        return _failed(str(error), 2, as_json=as_json)
+    except typer.TyperException as error:
+        return _failed(f"{error.format_message()}\nAdd --help to see what the command takes.", 2, as_json=as_json)
+    except typer.Abort:
+        return 130
+    except Exception as error:
+        if os.environ.get("FIVELOCK_DEBUG"):
+            raise
+        # An error's own text can quote a row.
+        message = f"Fivelock met a fault of its own ({type(error).__name__}). Set FIVELOCK_DEBUG=1 to see where."
+        return _failed(message, 1, as_json=as_json)
+    return status if isinstance(status, int) else 0

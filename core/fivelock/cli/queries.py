@@ -1,0 +1,171 @@
+"""`fivelock check` and `fivelock run`."""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, TypeAlias
+
+import typer
+
+from fivelock.cli.options import AsJson, Folder, SpecFile, naming, require_writable, write_file
+from fivelock.cli.printing import (
+    CONFIDENTIAL,
+    cost_words,
+    print_balance,
+    print_findings,
+    print_json,
+    print_lights,
+    print_table,
+    progress_bar,
+    say,
+)
+from fivelock.spec.errors import BadInput
+from fivelock.spec.findings import Finding
+
+if TYPE_CHECKING:
+    from fivelock.locks import Check
+    from fivelock.workspace import Dataset, Examination, Release
+
+Share: TypeAlias = Annotated[
+    float | None, typer.Option(help="Split this share of the budget, by importance, among the queries with no cost.")
+]
+Verbose: TypeAlias = Annotated[bool, typer.Option("--verbose", "-v", help="Also show green findings and the plan.")]
+
+
+def _print_check(check: "Check", *, verbose: bool) -> None:
+    cost = "a free replay" if check.replay else cost_words(check.figures) if check.plan else "cannot be planned"
+    say(f"{check.query.title}: {cost}", "bold")
+    for finding in check.findings:
+        if finding.code in ("utility.expected", "utility.threshold") and finding.status == "green" and not verbose:
+            say(f"  {finding.message}")
+    print_lights(check.lights, verbose=verbose)
+    for line in check.explanation if verbose else ():
+        say(f"  Plan: {line}")
+    say()
+
+
+def _steward_findings(examined: "Examination") -> tuple[Sequence[Finding], list[tuple[str, Sequence[Finding]]]]:
+    pairs = zip(examined.checks, examined.simulations, strict=True)
+    return examined.data.reveal(), [(c.query.title, each.reveal().findings if each else ()) for c, each in pairs]
+
+
+def _confidential_json(examined: "Examination") -> dict[str, object]:
+    data, queries = _steward_findings(examined)
+    return {
+        "warning": CONFIDENTIAL,
+        "data": [asdict(finding) for finding in data],
+        "queries": [{"name": name, "findings": [asdict(each) for each in findings]} for name, findings in queries],
+    }
+
+
+def _print_confidential(examined: "Examination") -> None:
+    data, queries = _steward_findings(examined)
+    say()
+    say(CONFIDENTIAL, "bold red")
+    say("These findings change no light. The ledger records that you looked.")
+    for title, findings in [("The data", data), *queries]:
+        if findings:
+            say(title, "bold")
+            print_findings(findings)
+
+
+def check(
+    spec: SpecFile,
+    confidential: Annotated[
+        bool, typer.Option("--confidential", help="Add a steward's findings from the rows. The look is recorded.")
+    ] = False,
+    share: Share = None,
+    verbose: Verbose = False,
+    workspace: Folder = None,
+    as_json: AsJson = False,
+) -> None:
+    """Run the five locks on a spec. This spends nothing and fixes no budget."""
+    from fivelock import Workspace, load_spec
+
+    loaded, opened = load_spec(spec), Workspace(workspace)
+    with naming(spec), progress_bar() as progress:
+        examined = opened.examine(loaded, share=share, progress=progress) if confidential else None
+        checks = examined.checks if examined else opened.check(loaded, share=share, progress=progress)
+    red = sum(each.status == "red" for each in checks)
+    if as_json:
+        extra = {"confidential": _confidential_json(examined)} if examined else {}
+        print_json({"queries": [each.to_json() for each in checks], **extra})
+    else:
+        for each in checks:
+            _print_check(each, verbose=verbose)
+        if red:
+            say(f"A lock is red for {red} of {len(checks)}, so a run would be refused. Nothing was spent.", "bold red")
+        else:
+            say("No lock is red. Nothing was spent." if checks else "The declarations fit. The spec has no [[query]].")
+        if examined:
+            _print_confidential(examined)
+    if red:
+        raise typer.Exit(3)
+
+
+def _print_release(release: "Release", *, verbose: bool) -> None:
+    from fivelock.privacy.rounding import shown
+
+    cost = "replayed, free" if release.replayed else cost_words(release.cost)
+    say(f"{release.name}: {cost} (release {release.id})", "bold")
+    columns = [by.column for by in release.query.by]
+    rows = [
+        [*(row.group[column] for column in columns), row.measure, *shown(row), "" if row.reliable else "unreliable"]
+        for row in release.rows
+    ]
+    if rows:
+        print_table([*columns, "statistic", "value", "95% interval", ""], rows, (len(columns) + 1, len(columns) + 2))
+    for note in release.answer.notes:
+        say(f"  {note}")
+    print_lights(release.lights, verbose=verbose)
+    for line in release.explanation if verbose else ():
+        say(f"  Plan: {line}")
+    say()
+
+
+def _export(dataset: "Dataset", releases: Sequence["Release"], csv: Path | None, xlsx: Path | None) -> None:
+    from fivelock.workspace import combined_csv, combined_xlsx
+
+    for path, what, convert in ((csv, "CSV", combined_csv), (xlsx, "xlsx", combined_xlsx)):
+        if path and releases:
+            write_file(path, convert(releases))
+            dataset.record_export(f"the answers to {len(releases)} of the queries as {what}")
+
+
+def run(
+    spec: SpecFile,
+    share: Share = None,
+    override: Annotated[
+        list[str] | None, typer.Option(metavar="CODE", help="As steward, override this policy finding.")
+    ] = None,
+    reason: Annotated[str | None, typer.Option(help="Why, for the ledger. It goes with --override.")] = None,
+    csv: Annotated[Path | None, typer.Option(help="Also write the answers to this CSV file.")] = None,
+    xlsx: Annotated[Path | None, typer.Option(help="Also write the answers to this workbook.")] = None,
+    verbose: Verbose = False,
+    workspace: Folder = None,
+    as_json: AsJson = False,
+) -> None:
+    """Check, charge and release all of a spec's queries, or none."""
+    from fivelock import Workspace, load_spec
+    from fivelock.privacy.explain import INTERVAL_MEANING
+
+    if bool(override) != (reason is not None):
+        raise BadInput(
+            "--override and --reason go together; give both. To change a budget or unit, use fivelock amend."
+        )
+    loaded = load_spec(spec)
+    for path in filter(None, (csv, xlsx)):
+        require_writable(path, spec, loaded.dataset.source)
+    opened = Workspace(workspace)
+    with naming(spec), progress_bar() as progress:
+        overrides = dict.fromkeys(override or (), reason or "")
+        releases = opened.run(loaded, share=share, overrides=overrides, progress=progress)
+    dataset = opened.dataset(loaded.dataset.name)
+    _export(dataset, releases, csv, xlsx)
+    if as_json:
+        print_json({"releases": [each.to_json() for each in releases], "budget": dataset.balance().to_json()})
+        return
+    for release in releases:
+        _print_release(release, verbose=verbose)
+    say(INTERVAL_MEANING if releases else f'"{dataset.name}" is registered. The spec has no [[query]].', "dim")
+    print_balance(dataset.balance())
