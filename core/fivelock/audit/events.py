@@ -17,6 +17,7 @@ EventKind: TypeAlias = Literal["range", "points", "remainder", "low_bits", "fail
 
 _Z = 4.5
 """About the deviations that each side gives up in the final bound, so that the search prefers provable events."""
+_TAILS = (("at least", np.greater_equal), ("above", np.greater), ("at most", np.less_equal), ("below", np.less))
 _MODULI = (1, 2, 3, 10, 64)
 _REMAINDER_CELLS = 120
 _DIGIT_DRAWS = 100_000
@@ -131,18 +132,15 @@ def _ranges(favoured: _Sample, other: _Sample, delta: float) -> Iterator[Event]:
         size = len(ordered)
         return np.concatenate([size - below, size - up_to, up_to, below, inside, size - inside])
 
-    promise = _promise(counts(favoured.ordered), favoured.draws, counts(other.ordered), other.draws, delta)
+    hits, other_hits = counts(favoured.ordered), counts(other.ordered)
+    promise = _promise(hits, favoured.draws, other_hits, other.draws, delta)
     # Tails are tried on their own: among so many intervals, one often looks better than the best tail by chance.
     tails = 4 * len(edges)
-    form, place = divmod(int(np.argmax(promise[:tails])), len(edges))
-    words, compare = (
-        ("at least", np.greater_equal),
-        ("above", np.greater),
-        ("at most", np.less_equal),
-        ("below", np.less),
-    )[form]
-    edge = edges[place]
-    yield Event("range", f"is {words} {_show(edge.item())}", lambda x: compare(x, edge))
+    # Beside the safest tail stands a bolder one, too rare to prove anything yet, which more draws may bear out.
+    bold = _promise(hits[:tails], favoured.draws, other_hits[:tails], other.draws, delta, z=1.5)
+    for best in dict.fromkeys((int(np.argmax(promise[:tails])), int(np.argmax(bold)))):
+        form, place = divmod(best, len(edges))
+        yield _tail(form, edges[place].item())
 
     outside, place = divmod(int(np.argmax(promise[tails:])), len(starts))
     low, high = edges[starts[place]], edges[ends[place]]
@@ -153,6 +151,11 @@ def _ranges(favoured: _Sample, other: _Sample, delta: float) -> Iterator[Event]:
         yield Event("points", f"is exactly {_show(low.item())}", lambda x: x == low)
     else:
         yield Event("range", f"lies within {span}", lambda x: (x >= low) & (x <= high))
+
+
+def _tail(form: int, edge: float) -> Event:
+    words, compare = _TAILS[form]
+    return Event("range", f"is {words} {_show(edge)}", lambda x: compare(x, edge))
 
 
 def _best_cells(

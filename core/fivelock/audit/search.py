@@ -35,8 +35,9 @@ _ROUNDS = (
     _Round(0.25, 3, 150_000, looks=3),
     _Round(1.0, 1, 10**7, looks=8),
 )
-_FIRST_PAIR_LEAD = 2.0
-"""A rare fault is usually the same on every pair, so the plainest pair keeps the draws unless another stands out."""
+_LEAD = 2.5
+"""The first pair's head start in suspicion; the second has half of it, and so on. A rare fault is usually the same on
+every pair, so the plainest pairs keep the draws unless another stands out."""
 
 
 @dataclass(frozen=True)
@@ -66,14 +67,14 @@ def survey(caller: Caller, pairs: Sequence[Pair]) -> list[Sampled]:
     """A first few draws on as many pairs as the budget allows, and always on the first."""
     fewest, most = _SURVEY_DRAWS
     stop = caller.seconds_left * (1 - _SURVEY_SHARE)
-    draws = min(most, max(fewest, caller.affordable(pairs[0].inputs, _SURVEY_SHARE / len(pairs))))
     sampled: list[Sampled] = []
-    for pair in pairs:
-        if sampled and (caller.seconds_left < stop or caller.calls_left < 2 * draws):
+    for pair, weight in zip(pairs, _weights(len(pairs)), strict=True):
+        if sampled and (caller.seconds_left < stop or caller.calls_left < 2 * most):
             break
-        # An input may be far slower than the first, as a long list is.
-        limit = caller.affordable(pair.inputs, _SURVEY_SHARE / 2)
-        sampled.append(Sampled(pair, *caller.draw_both(*pair.inputs, max(1, min(draws, limit)))))
+        wanted = min(most, max(fewest, caller.affordable(pair.inputs, _SURVEY_SHARE * weight)))
+        # Even the fewest may be too many, where one input is far slower than the others.
+        draws = max(1, min(wanted, caller.affordable(pair.inputs, _SURVEY_SHARE / 2)))
+        sampled.append(Sampled(pair, *caller.draw_both(*pair.inputs, draws)))
     return sampled
 
 
@@ -88,13 +89,15 @@ def hunt(
 ) -> Iterator[list[Result]]:
     """Yields the results of each look at a pair. Pairs beyond the inputs served take part in the first round only."""
     field = list(surveyed)
+    leads = {one.pair: _LEAD / rank for rank, one in enumerate(surveyed, 1)}
     for stage in _ROUNDS:
-        field.sort(key=lambda one: -one.suspicion - _FIRST_PAIR_LEAD * (one.pair == surveyed[0].pair))
+        field.sort(key=lambda one: -one.suspicion - leads[one.pair])
         entrants, field = field[: stage.pairs], []
+        shares = [stage.share * weight for weight in _weights(len(entrants))]
         for place, entrant in enumerate(entrants):
             suspects = find_suspects(entrant.first, entrant.second, delta)
             trials = [Trial(one, 0, 0, 0, 0) for one in suspects if low_bits or one.event.kind != "low_bits"]
-            share = stage.share / (len(entrants) - place * stage.share)
+            share = shares[place] / (1 - sum(shares[:place]))
             draws = min(stage.draws, caller.affordable(entrant.pair.inputs, share)) // stage.looks
             chance = false_alarm / (len(_ROUNDS) * len(entrants) * stage.looks * max(1, len(trials)))
             for look in range(stage.looks if draws and trials else 0):
@@ -110,6 +113,12 @@ def hunt(
                 yield [Result(entrant.pair, trial, trial.bound(delta, chance), noiseless) for trial in trials]
             if entrant.pair.within(served):
                 field.append(entrant)
+
+
+def _weights(pairs: int) -> list[float]:
+    """Shares that fall with rank. Spread evenly, a slow function's few draws would show nothing on any pair."""
+    total = sum(1 / rank for rank in range(1, pairs + 1))
+    return [1 / (rank * total) for rank in range(1, pairs + 1)]
 
 
 def _pooled(one: Trial, other: Trial) -> Trial:

@@ -33,6 +33,7 @@ _ADDS = {
     "unique": Tag.DISTINCT,
     "n_unique": Tag.DISTINCT,
     "groupby": Tag.GROUPS,
+    **dict.fromkeys(("value_counts", "bincount", "histogram", "crosstab", "Counter"), Tag.CELLS),
     **dict.fromkeys(("idxmax", "argmax", "max", "sorted", "sort_values", "nlargest"), Tag.RANKED),
 }
 _TESTS = re.compile(r"(scipy\.stats|statsmodels)\..*(test|chi2_contingency|chisquare|mannwhitneyu|fisher|f_oneway)")
@@ -124,7 +125,9 @@ def _tagged(call: Call, result: Value, notes: Notes) -> Value:
     name = call.name
     if name in _AGGREGATES:
         keeps_noise = name in ("sum", "max") and result.has(Tag.CALIBRATED)
-        result = result.minus(Tag.ROW | Tag.GROUPS | (Tag.NONE if keeps_noise else NOISE_TAGS | Tag.EPSILON))
+        result = result.minus(
+            Tag.ROW | Tag.GROUPS | Tag.CELLS | (Tag.NONE if keeps_noise else NOISE_TAGS | Tag.EPSILON)
+        )
         if name in _SIZES:
             result = result.minus(Tag.EXTREME | Tag.RELEASED).plus(Tag.SIZE)
         elif name in _EXTREMES and result.origins:

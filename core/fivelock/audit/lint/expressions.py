@@ -9,7 +9,19 @@ from dataclasses import replace
 from fivelock.audit.lint.calls import call_result
 from fivelock.audit.lint.noise import arithmetic, comparison
 from fivelock.audit.lint.notes import Call, Notes
-from fivelock.audit.lint.values import EACH, PUBLIC, Origin, Strength, Tag, Value, container, either, mixed, with_part
+from fivelock.audit.lint.values import (
+    EACH,
+    PUBLIC,
+    UNKNOWN,
+    Origin,
+    Strength,
+    Tag,
+    Value,
+    container,
+    either,
+    mixed,
+    with_part,
+)
 from fivelock.audit.lint.vocabulary import BUDGET, EPSILON, P_VALUE, SETTING, SHARE, last_name, means
 
 _USUAL_ALIASES = {"np": "numpy", "pd": "pandas", "plt": "matplotlib.pyplot", "random": "random", "torch": "torch"}
@@ -104,6 +116,8 @@ class Expressions(ABC):
         if key.parts and all(part.constant in whole.parts for part in key.parts.values()):
             return mixed(*(whole.parts[part.constant] for part in key.parts.values()))
         item = whole.part(key.constant)
+        if whole.has(Tag.CELLS) and key.constant is UNKNOWN:
+            return item.plus(Tag.ROW)
         return _named(key.constant, item) if isinstance(key.constant, str) else item
 
     def _sequence(self, node: ast.expr, items: list[ast.expr]) -> Value:

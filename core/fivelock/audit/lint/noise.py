@@ -18,7 +18,7 @@ _GENERATORS = {"default_rng", "RandomState", "Random", "SystemRandom", "Generato
 _SEEDERS = {"seed", "manual_seed", "manual_seed_all", "set_seed"}
 _GENERATOR_METHODS = {"laplace", "normal", "normal_", "standard_normal", "gauss", "geometric", "expovariate", "uniform"}
 _CHOOSERS = {"choice", "choices", "permutation", "shuffle"}
-_LAPLACE = re.compile("laplace|geom", re.IGNORECASE)
+_LAPLACE = re.compile(r"laplace|\bgeom", re.IGNORECASE)
 _KEPT_IN_SUMS = Tag.EPSILON | Tag.CALIBRATED
 
 
@@ -65,6 +65,8 @@ def _draw(call: Call, drawn: Value, notes: Notes) -> Value:
     centre, scale = call.argument(0, "loc", "mu", "mean"), call.argument(1, "scale", "sigma", "std") or PUBLIC
     if "rand" in call.name or call.name in ("standard_normal", "sample"):
         centre, scale = None, call.receiver
+    elif call.name not in ("laplace", "Laplace", "normal", "gauss", "normalvariate"):
+        centre = call.keywords.get("loc")
     facts = Tag.AGGREGATE | Tag.EXTREME | Tag.SIZE | Tag.ROW
     noise = replace(drawn, origins=scale.origins, tags=drawn.tags & ~facts | scale.tags & facts)
     if centre and centre.origins and centre.constant != 0 and _is_for_privacy(centre, noise, notes):
@@ -77,8 +79,11 @@ def arithmetic(line: int, operator: ast.operator, left: Value, right: Value, not
     result = mixed(left, right)
     if isinstance(operator, ast.Add | ast.Sub):
         data, noise = sorted((left, right), key=_noisiness)
-        if _noisiness(data) < _noisiness(noise) and _is_for_privacy(data, noise, notes):
+        # A random sample minus a statistic is a residual, not a release.
+        is_residual = isinstance(operator, ast.Sub) and noise is left
+        if _noisiness(data) < _noisiness(noise) and not is_residual and _is_for_privacy(data, noise, notes):
             return _add_noise(line, data, noise, notes)
+        result = result.minus(Tag.LOG_OF_RANDOM | Tag.COS_OF_RANDOM)
         # An ε added to something else is the kind that guards a division.
         if not all(side.has(_KEPT_IN_SUMS | Tag.RANDOM) or side.constant is not UNKNOWN for side in (left, right)):
             return result.minus(Tag.EPSILON)
@@ -91,6 +96,8 @@ def arithmetic(line: int, operator: ast.operator, left: Value, right: Value, not
         if left.has(Tag.EPSILON) or (left.constant is not UNKNOWN and right.has(Tag.SIZE) and not right.is_table):
             return result.plus(Tag.SPLIT)
     elif isinstance(operator, ast.Mult):
+        if notes.about_privacy and Tag.EPSILON | Tag.P_VALUE in result.tags:
+            notes.report(line, "lint.epsilon_from_data")
         if Tag.LOG_OF_RANDOM | Tag.COS_OF_RANDOM in result.tags:
             if notes.about_privacy or notes.names_laplace:
                 notes.report(line, "lint.not_laplace")

@@ -23,10 +23,14 @@ def find_patterns(tree: ast.Module, about_privacy: bool) -> Iterator[tuple[int, 
         # This formula is used for nothing else, so it needs no other sign of privacy.
         if isinstance(node, ast.Call) and _is_classical_gaussian(node) and not _keeps_epsilon_small(scope, tree):
             yield node.lineno, "lint.classical_gaussian"
+        if (
+            isinstance(node, ast.Call)
+            and _clamps_coordinates(node, scope)
+            and (about_privacy or _sizes_noise_by(node, scope))
+        ):
+            yield node.lineno, "lint.coordinate_clamp"
         if not about_privacy:
             continue
-        if isinstance(node, ast.Call) and _clamps_coordinates(node, scope):
-            yield node.lineno, "lint.coordinate_clamp"
         if isinstance(node, ast.Assign | ast.AugAssign | ast.Return) and _discounts_epsilon(node, scope, tree):
             yield node.lineno, "lint.preprocessing_discount"
         if isinstance(node, ast.If) and _only_warns(node, scope):
@@ -107,8 +111,8 @@ def _is_fraction(node: ast.AST) -> bool:
 
 
 def _clamps_coordinates(call: ast.Call, scope: ast.AST) -> bool:
-    if last_name(call) == "clip_grad_value_":
-        return True
+    if last_name(call) not in _CLAMPS:
+        return last_name(call) == "clip_grad_value_"
     arguments = [*call.args, *(keyword.value for keyword in call.keywords)]
     negated = {ast.dump(one.operand) for one in arguments if isinstance(one, ast.UnaryOp)}
     symmetric = any(ast.dump(one) in negated for one in arguments)
@@ -119,7 +123,15 @@ def _clamps_coordinates(call: ast.Call, scope: ast.AST) -> bool:
         and last_name(node.target) in names_in(call)
         for node in (ast.walk(scope) if symmetric else ())
     )
-    return last_name(call) in _CLAMPS and symmetric and of_gradient
+    return symmetric and of_gradient
+
+
+def _sizes_noise_by(clamp: ast.Call, scope: ast.AST) -> bool:
+    """Whether noise nearby is scaled by the clamp's limit, which ordinary training has no reason to do."""
+    limits = {last_name(node.operand) for node in ast.walk(clamp) if isinstance(node, ast.UnaryOp)} - {""}
+    products = (node for node in ast.walk(scope) if isinstance(node, ast.BinOp) and isinstance(node.op, ast.Mult))
+    draws = {"normal", "randn", "randn_like", "laplace"}.intersection(names_in(scope))
+    return bool(draws) and any(limits & {last_name(node.left), last_name(node.right)} for node in products)
 
 
 def _discounts_epsilon(node: ast.Assign | ast.AugAssign | ast.Return, scope: ast.AST, tree: ast.Module) -> bool:

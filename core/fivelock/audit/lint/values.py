@@ -33,6 +33,7 @@ class Tag(Flag):
     SIZE = auto()
     ROW = auto()
     GROUPS = auto()
+    CELLS = auto()
     DISTINCT = auto()
     RANKED = auto()
     P_VALUE = auto()

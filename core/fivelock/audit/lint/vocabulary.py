@@ -13,7 +13,7 @@ def _words(pattern: str) -> re.Pattern[str]:
 
 
 EPSILON = _words("eps|epsilons?|ε|privacy_budget")
-BUDGET = _words("budgets?|spent|remaining|consumed|eps_used|epsilon_used|used_eps|used_epsilon|ledger")
+BUDGET = _words("budgets?|spent|remaining|consumed|used|ledger")
 SHARE = _words("per|each|share|split")
 P_VALUE = _words("p_?vals?|p_?values?")
 UNIT = _words("unit|privacy_id|entity|(?:id|user|person|identifier)_col(?:umn)?")
