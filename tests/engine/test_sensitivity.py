@@ -1,0 +1,212 @@
+"""Adding any one unit moves every total and score of a real plan by no more than the noise is sized for."""
+
+import math
+from contextlib import contextmanager
+from dataclasses import replace
+from datetime import date
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from hypothesis import HealthCheck, Phase, example, given, settings
+from hypothesis import strategies as st
+
+from fivelock.engine import DuckSource, bounding
+from fivelock.privacy.accounting import Account
+from fivelock.privacy.context import Context
+from fivelock.privacy.meter import Meter
+from fivelock.privacy.planner import make_plan
+from fivelock.privacy.run import run
+from fivelock.privacy.scores import Commonest, Lead, Nearest, Radius
+from fivelock.privacy.simulation import FastNoise
+from fivelock.privacy.totals import Survey
+from fivelock.spec.columns import Column
+from fivelock.spec.dataset import About, Budget, Policy
+from fivelock.spec.query import STATISTIC_NAMES, Query
+from tests.engine.sources import cells_of
+
+COLUMNS = {
+    "pay": Column(bounds=(-3, 70)),
+    "cost": Column(bounds="auto"),
+    "site": Column(keys=tuple("abcd")),
+    "job": Column(keys="private"),
+    "day": Column(dates=(date(2024, 1, 1), date(2024, 12, 31))),
+}
+CONTEXT = Context(About(name="t", unit="id"), COLUMNS, Account.open(Budget(epsilon=100, delta=1e-3)), Policy())
+QUARTERS = {"column": "day", "period": "quarter"}
+QUERIES = {
+    "counts": {"statistics": ["count", "units"], "by": ["site", QUARTERS]},
+    "sum": {"statistics": ["sum"], "column": "pay", "by": ["site"]},
+    "moments": {"statistics": ["mean", "variance", "std"], "column": "cost", "by": ["job"]},
+    "bins": {"statistics": ["histogram", "clipped", "count", "mean"], "column": "pay", "bins": 5, "by": [QUARTERS]},
+    "ranks": {"statistics": ["median", "quantile"], "quantiles": [0.9], "column": "pay", "by": ["site"]},
+    "mode": {"statistics": ["mode"], "column": "site", "by": [{"column": "job", "other": True}]},
+    "private mode": {"statistics": ["mode"], "column": "job", "where": [{"column": "pay", "op": "!=", "value": 1}]},
+}
+CAPS = {"auto": {}, "declared": {"max_rows": 3, "max_groups": 2}}
+
+ROW = st.tuples(
+    st.none() | st.sampled_from([-3.0, 70.0, math.inf, -math.inf, math.nan, 1e308]) | st.floats(-10, 100),
+    st.none() | st.integers(0, 4),
+    st.none() | st.sampled_from(["clerk", "cook", "nurse", "astronaut"]),
+    st.none() | st.dates(date(2023, 12, 1), date(2025, 1, 31)),
+)
+UNIT = st.lists(st.tuples(ROW, st.sampled_from([1, 1, 2, 7, 300])), min_size=1, max_size=8).map(
+    lambda runs: [row for row, times in runs for _ in range(times)]
+)
+# Enough ordinary units that keys pass their threshold and the surveys find something.
+CROWD = [
+    [
+        (float(1 + (unit + row) % 7), (unit + row) % 4, ("clerk", "cook", "nurse")[(unit + row) % 3], date(2024, 5, 1))
+        for row in range(1 + unit % 4)
+    ]
+    for unit in range(120)
+]
+WHALE = [(math.inf, index % 4, f"job {index % 5}", date(2024, 1 + index % 12, 1)) for index in range(60)]
+WHALE += [(1.5, 0, "clerk", date(2024, 1, 1))] * 40
+
+
+@contextmanager
+def engine(units):
+    """Written directly, since registering each generated table would take most of the time."""
+    owners, rows = zip(*((name, row) for name in sorted(units) for row in units[name]), strict=True)
+    values, sites, jobs, days = zip(*rows, strict=True)
+    table = {
+        "unit": np.unique(owners, return_inverse=True)[1],
+        "unit_text": owners,
+        "n0": values,
+        "n1": values,
+        "t2": [None if site is None else "abcde"[site] for site in sites],
+        "k2": [None if site == 4 else site for site in sites],
+        "t3": jobs,
+        "d4": days,
+    }
+    with TemporaryDirectory() as folder:
+        pq.write_table(pa.table(table), Path(folder, "rows.parquet"))
+        with DuckSource(Path(folder, "rows.parquet"), COLUMNS, Path(folder)) as source:
+            yield source
+
+
+def assert_within(before, after, family, sensitivity):
+    moves = [after.get(key, 0) - before.get(key, 0) for key in {*before, *after}]
+    if family == "laplace":
+        assert sum(map(abs, moves)) <= sensitivity
+    else:
+        # The square of √k may miss k in its last bit.
+        assert sum(move * move for move in moves) <= round(sensitivity**2)
+
+
+class Comparing:
+    """Answers from one table, and compares each answer with that of its neighbour."""
+
+    def __init__(self, source, neighbour, family):
+        self.source, self.neighbour, self.family, self.requests = source, neighbour, family, []
+
+    def totals(self, request):
+        self.requests.append(request)
+        before, after = (cells_of(each.totals(request)) for each in (self.source, self.neighbour))
+        assert_within(before, after, self.family, request.sensitivity(self.family))
+        return self.source.totals(request)
+
+    def candidates(self, request):
+        self.requests.append(request)
+        before, after = self.source.candidates(request), self.neighbour.candidates(request)
+        assert_within(before, after, self.family, request.sensitivity(self.family))
+        assert {after.get(key, 0) - before.get(key, 0) for key in {*before, *after}} <= {0, 1}
+        return before
+
+
+def compare(fields, family, others, added, position, seed=0):
+    query = Query.parse({**fields, "epsilon": 20, "delta": 1e-4, "noise": family})
+    plan = make_plan(query, CONTEXT)
+    units = {f"{2 * index + 1:04}": rows for index, rows in enumerate([*others, *CROWD])}
+    real_scores = Meter._scores
+    with engine(units) as source, engine({**units, f"{2 * position:04}": added}) as neighbour:
+
+        def scores(meter, request, scorer, scale):
+            before = list(real_scores(meter, request, scorer, scale))
+            after = real_scores(Meter(plan, neighbour, FastNoise()), request, scorer, scale)
+            moves = [two - one for one, two in zip(before, after, strict=True)]
+            assert sum(int(abs(move).max()) for move in moves) <= request.sensitivity("laplace") * scorer.factor
+            assert not scorer.monotone or all(move.min() >= 0 for move in moves)
+            return before
+
+        comparing = Comparing(source, neighbour, family)
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr(Meter, "_scores", scores)
+            answer = run(plan, query, CONTEXT, comparing, FastNoise(seed))
+    assert {each.role for each in answer.measurements} == {step.role for step in plan.steps}
+    return comparing.requests
+
+
+def seeded(examples):
+    return settings(
+        max_examples=examples,
+        derandomize=True,
+        database=None,
+        deadline=None,
+        phases=[Phase.explicit, Phase.generate],
+        suppress_health_check=list(HealthCheck),
+    )
+
+
+def test_the_queries_cover_every_statistic():
+    assert {name for fields in QUERIES.values() for name in fields["statistics"]} == set(STATISTIC_NAMES)
+
+
+@pytest.mark.parametrize("name", QUERIES)
+@pytest.mark.parametrize("caps", CAPS)
+@pytest.mark.parametrize("family", ["laplace", "gaussian"])
+@seeded(4)
+@given(others=st.lists(UNIT, max_size=4), added=UNIT, position=st.integers(0, 125), seed=st.integers(0, 99))
+@example(others=[WHALE], added=WHALE, position=0, seed=0)
+def test_one_unit_moves_no_request_or_score_beyond_its_sensitivity(name, caps, family, others, added, position, seed):
+    requests = compare({**QUERIES[name], **CAPS[caps]}, family, others, added, position, seed)
+    assert any(isinstance(request, Survey) for request in requests) == (caps == "auto")
+
+
+@pytest.mark.parametrize("family", ["laplace", "gaussian"])
+def test_a_cap_that_is_a_millionth_too_loose_is_caught(family, monkeypatch):
+    monkeypatch.setattr(bounding, "_MARGIN", 1 + 1e-6)
+    with pytest.raises(AssertionError, match="<="):
+        compare(QUERIES["sum"], family, [], WHALE, 0)
+
+
+def test_groups_picked_by_dense_id_are_caught(monkeypatch):
+    def by_number(scan, request, real=bounding.distinct_units):
+        return real(scan, request).replace("md5(unit_text", "md5(unit")
+
+    monkeypatch.setattr(bounding, "distinct_units", by_number)
+    with pytest.raises(AssertionError, match="<="):
+        compare({**QUERIES["counts"], "max_rows": 3, "max_groups": 1}, "laplace", [], WHALE, 0)
+
+
+COUNTS = st.lists(st.integers(0, 9) | st.integers(0, 2**40), min_size=6, max_size=6).map(np.array)
+
+
+@seeded(300)
+@given(counts=COUNTS, added=COUNTS, level=st.integers(1, 9999), centre=st.integers(0, 5), wanted=st.integers(1, 2**50))
+def test_a_score_moves_by_no_more_than_its_factor_times_the_weight_added(counts, added, level, centre, wanted):
+    cells, centres = np.arange(6), np.array([centre])
+    for scorer in (
+        Commonest(cells),
+        Lead(cells, centres),
+        Nearest(cells, level, np.array([1.0, 1, 10, 10, 100, 100])),
+        Radius(cells, level, centres, np.array([0, 1, 2, 5]), wanted),
+    ):
+        assert_scores_within(scorer, counts, added)
+
+
+def assert_scores_within(scorer, counts, added):
+    move = scorer.scores(0, counts + added, 1e6) - scorer.scores(0, counts, 1e6)
+    assert abs(move).max() <= scorer.factor * added.sum()
+    assert not scorer.monotone or move.min() >= 0
+
+
+def test_a_score_that_is_wrongly_called_monotone_is_caught():
+    lead = replace(Lead(np.arange(2), np.array([0])), monotone=True)
+    with pytest.raises(AssertionError):
+        assert_scores_within(lead, np.array([5, 1]), np.array([0, 1]))

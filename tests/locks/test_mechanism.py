@@ -1,0 +1,245 @@
+"""Lock 3 passes the real mechanism, and each of its checks fails a broken one."""
+
+import math
+from dataclasses import dataclass, replace
+from datetime import date
+from fractions import Fraction
+
+import numpy as np
+import pytest
+
+from fivelock.engine import bounding as sql
+from fivelock.locks import mechanism, mechanism_bounding, mechanism_cache
+from fivelock.locks import mechanism_samples as samples
+from fivelock.locks.mechanism import mechanism_findings, noise_fit
+from fivelock.privacy import meter, scores
+from fivelock.privacy.accounting import Account
+from fivelock.privacy.context import Context
+from fivelock.privacy.noise import Choice, Noise
+from fivelock.privacy.planner import make_plan
+from fivelock.privacy.simulation import FastNoise, NoNoise
+from fivelock.spec.columns import Column
+from fivelock.spec.dataset import About, Budget, Policy
+from fivelock.spec.query import Query
+
+COLUMNS = {
+    "pay": Column(bounds=(-80, 5)),
+    "cost": Column(bounds="auto"),
+    "site": Column(keys=tuple("abcde")),
+    "post": Column(keys=tuple(range(3000))),
+    "job": Column(keys="private"),
+    "day": Column(dates=(date(2020, 2, 3), date(2024, 1, 1))),
+}
+PEOPLE = Context(About(name="t", unit="id"), COLUMNS, Account.open(Budget(epsilon=5, delta=1e-5)), Policy())
+ROWS = replace(PEOPLE, about=About(name="t", one_row_per_unit=True))
+EVERYTHING = {"statistics": ["median", "count"], "column": "pay", "by": ["job"], "max_rows": 3}
+families = pytest.mark.parametrize("family", ["laplace", "gaussian"])
+
+
+def planned(context=PEOPLE, **fields):
+    query = Query.parse({"statistics": ["count"], "epsilon": 1, "delta": 1e-7, "noise": "laplace", **fields})
+    return make_plan(query, context), query, context
+
+
+def red(findings):
+    return {finding.code for finding in findings if finding.status != "green"}
+
+
+@dataclass
+class Scaled:
+    """Seeded noise, `factor` times as wide as was asked."""
+
+    factor: float = 1.0
+
+    def __post_init__(self):
+        self.noise = FastNoise(1)
+
+    def add(self, noise, totals):
+        # Without the last two bits drawn apart, wide noise would be flagged for coming from floats.
+        low_bits = np.random.default_rng(int(totals.sum()) % 7).integers(4, size=totals.shape) * (noise.scale > 2**50)
+        return self.noise.add(replace(noise, sensitivity=noise.sensitivity * self.factor), totals) + low_bits
+
+    def pick(self, choice, values):
+        return self.noise.pick(replace(choice, sensitivity=choice.sensitivity * self.factor), values)
+
+
+@pytest.fixture
+def fresh(monkeypatch):
+    """A new process, with a quick sampler. What it passes is forgotten afterwards."""
+    monkeypatch.setattr(mechanism_cache, "_passes", {})
+    monkeypatch.setattr(mechanism, "ExactSampler", Scaled)
+    return monkeypatch
+
+
+@families
+def test_the_real_mechanism_passes_in_the_same_words_as_another_draw(family, tmp_path, monkeypatch):
+    asked = planned(**EVERYTHING, noise=family)
+    findings = mechanism_findings(*asked, tmp_path / "one")
+    tested = ("fit", "epsilon", "floats", "noisy_max", "keys", "overflow", "sensitivity")
+    assert [finding.code for finding in findings] == [f"mechanism.{name}_ok" for name in tested]
+    assert all(finding.message.endswith("no violation found.") for finding in findings)
+    monkeypatch.setattr(mechanism_cache, "_passes", {})
+    monkeypatch.setattr(mechanism, "ExactSampler", Scaled)
+    assert mechanism_findings(*asked, tmp_path / "two") == findings
+
+
+@families
+@pytest.mark.parametrize("factor", [0.7, 1.3])
+def test_a_scale_30_percent_off_fails(family, factor, fresh, tmp_path):
+    fresh.setattr(mechanism, "ExactSampler", lambda: Scaled(factor))
+    assert {"mechanism.misfit", "mechanism.noisy_max_biased"} <= red(
+        mechanism_findings(*planned(**EVERYTHING, noise=family), tmp_path)
+    )
+    assert not noise_fit(family, tmp_path).passed
+
+
+@families
+def test_a_wrong_formula_for_the_scale_fails_although_the_sampler_obeys_it(family, monkeypatch):
+    for kind in (Noise, Choice):
+        monkeypatch.setattr(kind, "scale", property(lambda self, real=kind.scale.fget: real(self) / 2))
+    assert samples.misfit(samples.noise_sample(Scaled(), family))
+    assert samples.noisy_max(Scaled(), family)
+
+
+@families
+def test_too_little_noise_shows_a_larger_epsilon(family):
+    violation = samples.noise_loss(Scaled(0.4), family)
+    assert violation.evidence["epsilon_at_least"] > violation.evidence["epsilon"]
+
+
+class Floating(Scaled):
+    def add(self, noise, totals):
+        return totals + np.random.default_rng(int(totals.sum()) % 7).laplace(0, noise.scale, totals.shape)
+
+
+class ThroughFloats(Scaled):
+    def add(self, noise, totals):
+        return super().add(noise, totals).astype(np.float64).astype(np.int64)
+
+
+class Favouring(Scaled):
+    def pick(self, choice, values):
+        pick = super().pick(choice, values)
+        return pick if values[pick] == values.max() else pick // 8
+
+
+def test_float_noise_leaks():
+    assert "last bits of noisy totals tell" in samples.float_traces(Floating(), "laplace").words
+
+
+@families
+def test_integers_rounded_from_floats_leak(family):
+    assert "made from floats" in samples.float_traces(FastNoise(1), family).words
+
+
+@families
+def test_noise_that_is_lost_on_the_largest_total_fails(family):
+    assert samples.wrapping(ThroughFloats(), family)
+
+
+@families
+def test_a_noisy_max_that_favours_early_positions_or_has_no_noise_fails(family):
+    assert samples.noisy_max(Favouring(), family)
+    assert samples.noisy_max(NoNoise(), family)
+
+
+@families
+def test_a_threshold_one_too_low_fails_in_draws_and_at_the_plans_own_delta(family, fresh, tmp_path):
+    fresh.setattr(meter, "key_threshold", lambda *given, real=meter.key_threshold: real(*given) - 1)
+    assert "one unit alone" in samples.key_selection(Scaled(), family).words
+    findings = mechanism_findings(*planned(by=["job"], max_rows=2, noise=family), tmp_path)
+    assert [(each.code, each.evidence["chance"] > each.evidence["delta"]) for each in findings if red([each])] == [
+        ("mechanism.keys_leak", True)
+    ]
+
+
+@families
+def test_a_threshold_on_the_true_count_fails(family):
+    assert "ε of at least" in samples.key_selection(NoNoise(), family).words
+
+
+def test_noise_too_wide_for_64_bits_is_refused(fresh, tmp_path):
+    plan, query, context = planned(max_rows=1000)
+    plan = replace(plan, steps=tuple(replace(step, amount=Fraction(1, 10**7)) for step in plan.steps))
+    assert red(mechanism_findings(plan, query, context, tmp_path)) == {"mechanism.overflow"}
+
+
+SHAPES = {
+    "count": {"max_rows": 10**5},
+    "sum": {"statistics": ["sum"], "column": "pay", "max_total": 1e5, "by": ["site"]},
+    "automatic": {"statistics": ["sum", "mean", "std"], "column": "cost", "by": ["site"], "noise": "gaussian"},
+    "histogram": {"statistics": ["histogram"], "column": "pay", "bins": [-9, -8, -7], "by": ["post"], "max_rows": 2},
+    "clipped": {"statistics": ["clipped"], "column": "pay", "by": [{"column": "pay", "bins": 4}], "max_rows": 2},
+    "quantiles": {"statistics": ["quantile"], "column": "pay", "quantiles": [0.1, 0.2, 0.9], "max_rows": 2},
+    "mode": {"statistics": ["mode"], "column": "job", "by": [{"column": "day", "period": "quarter"}], "max_rows": 2},
+    "filtered": {"column": "day", "where": [{"column": "pay", "op": ">", "value": 1e9}], "max_rows": 2},
+    "other": {"by": [{"column": "site", "keys": ["b"], "other": True}, {"column": "job", "other": True}]},
+}
+
+
+@pytest.mark.parametrize("name", SHAPES)
+def test_the_made_up_units_reach_the_sensitivity_and_pass_it_if_the_engine_does_not_cap(name, monkeypatch):
+    asked = planned(**SHAPES[name])
+    assert max(mechanism_bounding.excesses(*asked).values()) == pytest.approx(1, abs=1e-3)
+    monkeypatch.setattr(sql, "_above", lambda caps: "FALSE")
+    assert mechanism_bounding.bounding(*asked).evidence["times_sensitivity"] > 2
+
+
+def test_with_one_row_for_each_unit_the_made_up_units_have_one_row():
+    asked = planned(ROWS, statistics=["sum", "units"], column="pay", by=["site"])
+    assert list(mechanism_bounding.excesses(*asked).values()) == [1, 1]
+
+
+@pytest.mark.parametrize("fields", [{"statistics": ["units"], "by": ["post"]}, {"by": ["job"]}])
+def test_an_engine_that_does_not_limit_groups_fails(fields, fresh, tmp_path):
+    def unlimited(scan, request, real=sql.distinct_units):
+        return real(scan, replace(request, max_groups=10**6))
+
+    fresh.setattr(sql, "distinct_units", unlimited)
+    fresh.setattr("fivelock.engine.duck.distinct_units", unlimited)
+    findings = mechanism_findings(*planned(**fields, max_rows=2, max_groups=500), tmp_path)
+    assert red(findings) == {"mechanism.sensitivity_exceeded"}
+
+
+@pytest.mark.parametrize(("name", "lie"), [("factor", 2500), ("monotone", True)])
+def test_scores_that_misstate_how_they_move_fail(name, lie, monkeypatch):
+    monkeypatch.setattr(scores.Nearest, name, lie, raising=False)
+    assert mechanism_bounding.bounding(*planned(statistics=["median"], column="pay", max_rows=2))
+
+
+def broken():
+    raise AssertionError("no sampler")
+
+
+def test_passes_are_kept_across_processes_and_costs(fresh, tmp_path):
+    first, fit = mechanism_findings(*planned(**EVERYTHING), tmp_path), noise_fit("laplace", tmp_path)
+    fresh.setattr(mechanism_cache, "_passes", {})
+    fresh.setattr(mechanism, "ExactSampler", broken)
+    fresh.setattr(mechanism_bounding, "bounding", lambda *_: broken())
+    assert mechanism_findings(*planned(**EVERYTHING, epsilon=0.3, name="again"), tmp_path) == first
+    assert mechanism_findings(*planned(**EVERYTHING), tmp_path / "elsewhere") == first
+    assert noise_fit("laplace", tmp_path) == fit
+    assert math.isclose(sum(each.observed for each in fit.histogram), fit.draws, rel_tol=0.01)
+    assert red(mechanism_findings(*planned(**{**EVERYTHING, "max_rows": 4}), tmp_path)) == {"mechanism.untested"}
+
+
+@pytest.mark.parametrize("change", [b"", b"\xff\x00", b"x\n{}", "new version"])
+def test_a_damaged_or_outdated_pass_is_ignored_and_a_failure_is_not_kept(change, fresh, tmp_path):
+    asked = planned(max_rows=1)
+    assert not red(mechanism_findings(*asked, tmp_path))
+    if isinstance(change, str):
+        fresh.setattr(mechanism_cache, "_code", lambda: change)
+    else:
+        for path in tmp_path.rglob("*.pass"):
+            path.write_bytes(change)
+    fresh.setattr(mechanism_cache, "_passes", {})
+    fresh.setattr(mechanism, "ExactSampler", lambda: Scaled(0.3))
+    for _ in range(2):
+        assert {"mechanism.misfit", "mechanism.epsilon_exceeded"} <= red(mechanism_findings(*asked, tmp_path))
+    fresh.setattr(mechanism, "ExactSampler", Scaled)
+    assert not red(mechanism_findings(*asked, tmp_path))
+
+
+def test_a_cache_folder_that_cannot_be_written_is_no_obstacle(fresh, tmp_path):
+    (tmp_path / "file").touch()
+    assert not red(mechanism_findings(*planned(max_rows=1), tmp_path / "file"))
