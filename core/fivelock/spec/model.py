@@ -129,4 +129,5 @@ class Declaration(_Base):
 
     def replace(self, **changes: object) -> Self:
         """A copy with some fields changed, checked like the original."""
-        return self.parse({**dict(self), **changes})
+        # Not dict(self), which takes a field called "keys" for a method.
+        return self.parse({**dict(iter(self)), **changes})
