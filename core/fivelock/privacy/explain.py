@@ -78,9 +78,8 @@ def explain(plan: Plan, query: Query, context: Context) -> tuple[str, ...]:
         if limits.max_rows and any(step.role not in ("sum", "units", "keys", "total") for step in plan.steps):
             lines.append(f"Scale down any {who} with more than {limits.max_rows:,} rows to weigh as that many.")
         if limits.max_groups and query.by:
-            lines.append(
-                f"When counting {context.about.units_name}, keep at most {limits.max_groups:,} groups of each."
-            )
+            groups = "1 group" if limits.max_groups == 1 else f"{limits.max_groups:,} groups"
+            lines.append(f"When counting {context.about.units_name}, count each in at most {groups}.")
     implied = limits.max_rows * max(-limits.bounds[0], limits.bounds[1]) if limits.max_rows and limits.bounds else None
     if plan.step("sum") and not plan.step("total") and (total := limits.max_total or implied):
         lines.append(f"For the sum, scale down any {who} whose total is above {number(total, 6)}.")
