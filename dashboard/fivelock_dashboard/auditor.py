@@ -16,7 +16,7 @@ _EFFORTS = {3: "Quick: 3 s each", 8: "Usual: 8 s each", 24: "Thorough: 24 s each
 
 
 def page() -> None:
-    st.title("Compare libraries")
+    st.title("Compare libraries", anchor=False)
     st.markdown(
         "Does a library's noise give the privacy that it claims? This calls each library's Laplace mechanism many "
         "thousands of times on made-up numbers, and looks for any output that tells two neighbouring inputs apart. "
@@ -60,10 +60,10 @@ def _compare(results: dict[str, Audit | BadInput]) -> None:
     )
     for adapter, audit in audits:
         if audit.findings:
-            st.subheader(f"What was found in {adapter.title}")
+            st.subheader(f"What was found in {adapter.title}", anchor=False)
             show_findings(map(_for_this_page, audit.findings))
     if fits := [(adapter, audit.fit) for adapter, audit in audits if audit.fit]:
-        st.subheader("The noise that each drew")
+        st.subheader("The noise that each drew", anchor=False)
         for tab, (_, fit) in zip(st.tabs([adapter.title for adapter, _ in fits]), fits, strict=True):
             left, right = tab.columns(2)
             left.altair_chart(fit_histogram(fit), width="stretch", theme=None)
@@ -111,7 +111,7 @@ def _verdict(audit: Audit) -> None:
 
 
 def _own_code() -> None:
-    st.subheader("Check your own code")
+    st.subheader("Check your own code", anchor=False)
     st.markdown("The dashboard never runs uploaded code. Use these in a terminal, on your own machine.")
     left, right = st.columns(2)
     left.code("fivelock audit noise.py:add_noise --epsilon 1", language=None, wrap_lines=True)

@@ -1,6 +1,9 @@
 """The page that turns a file into a dataset."""
 
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
+from typing import NoReturn
 
 import streamlit as st
 
@@ -20,35 +23,43 @@ from fivelock_dashboard.widgets import plain, show_error
 
 _DRAFT = "add.draft"
 _ADDED = "add.added"
+_UPLOADS = "add.uploads"
 
 
 def page() -> None:
     # The keys change with each table that is added, so that the next one starts from an empty page.
     key = f"add.{st.session_state.get(_ADDED, 0)}"
-    st.title("Add a table")
-    st.subheader("1. Choose a file")
-    _choose_source(key)
     draft: Draft | None = st.session_state.get(_DRAFT)
+    # A second click on Register can stop the run that the first one started, just after its work is done.
+    if draft and draft.registered:
+        _finish(draft.registered)
+    title, corner = st.columns([2, 1], vertical_alignment="bottom")
+    title.title("Add a table", anchor=False)
+    if draft:
+        with corner.container(horizontal=True, horizontal_alignment="right"):
+            st.button("Discard the file", on_click=_start_again, icon=":material/delete:")
+    st.subheader("1. Choose a file", anchor=False)
+    _choose_source(f"add.source.{st.session_state.get(_UPLOADS, 0)}")
     if draft is None:
         st.caption("Next you check how it was read, say who is protected, choose the columns and set the budget.")
         return
 
-    st.subheader("2. Check how it was read")
+    st.subheader("2. Check how it was read", anchor=False)
     unread = show_reading(draft)
     if draft.seen is None:
         return
 
-    st.subheader("3. Say who is protected")
+    st.subheader("3. Say who is protected", anchor=False)
     unit, about = _protected(key, draft.seen)
 
-    st.subheader("4. Choose the columns")
+    st.subheader("4. Choose the columns", anchor=False)
     columns = edit_columns(key, {}, draft.seen, unit)
 
-    st.subheader("5. Set the privacy budget")
+    st.subheader("5. Set the privacy budget", anchor=False)
     budget = edit_budget(key, None, plain(about.unit_name if isinstance(about, About) else "person"))
     policy = edit_policy(key, Policy())
 
-    st.subheader("6. Register it")
+    st.subheader("6. Register it", anchor=False)
     name = _name(key, draft.source)
     with st.container():
         _last_warnings(about, columns, budget, policy)
@@ -72,7 +83,10 @@ def _choose_source(key: str) -> None:
         if "://" in address:
             _replace(Source(without_secrets(address), address))
         elif address:
-            _replace(Source(Path(address).name or address, Path(address)))
+            path = Path(address)
+            with suppress(RuntimeError):
+                path = path.expanduser()
+            _replace(Source(path.name or address, path))
 
     upload, elsewhere = st.tabs(["Upload", "On the server, or in a database"])
     upload.file_uploader(
@@ -117,7 +131,7 @@ def _name(key: str, source: Source) -> str | Gap:
     try:
         name = About(name=name.strip() or usual, one_row_per_unit=True).name
     except BadInput as error:
-        return rejected(error, "Correct the name.")
+        return rejected(error, "Correct the name.", {"name": "Name"})
     if name.casefold() in (taken.casefold() for taken in workspace().names()):
         return Gap(f"Type another name: there is already a dataset called “{name}”.")
     return name
@@ -130,7 +144,7 @@ def _last_warnings(
         warn_about_budget(budget, policy)
     notes = []
     if isinstance(about, About) and about.size_hint is None:
-        notes.append("With no rough headcount (step 3), errors cannot be predicted before you spend.")
+        notes.append("With no rough headcount (step 3), most errors cannot be predicted before you spend.")
     if columns == {}:
         notes.append("With no column chosen (step 4), only overall counts can be asked for.")
     private = isinstance(columns, dict) and any(column.keys == "private" for column in columns.values())
@@ -143,10 +157,23 @@ def _last_warnings(
 def _register(spec: Spec, draft: Draft) -> None:
     try:
         with st.spinner("Registering…"):
-            dataset = workspace().register(spec, staged=draft.staged)
-            _replace(None)
-            st.session_state[_ADDED] = st.session_state.get(_ADDED, 0) + 1
-    except (BadInput, Refused) as error:
+            draft.registered = workspace().register(spec, staged=draft.staged).name
+    except BadInput as error:
         show_error(error)
-        return
-    open_dataset(dataset.name)
+    except Refused as refusal:
+        fix = "Open that dataset from the Start page. A second name would spend the same people's privacy twice."
+        show_error(Refused(replace(f, fix=fix) if f.code == "budget.same_table" else f for f in refusal.findings))
+    else:
+        _finish(draft.registered)
+
+
+def _finish(name: str) -> NoReturn:
+    _start_again()
+    st.session_state[_ADDED] = st.session_state.get(_ADDED, 0) + 1
+    open_dataset(name)
+
+
+def _start_again() -> None:
+    _replace(None)
+    # A new key is the only way to empty an uploader.
+    st.session_state[_UPLOADS] = st.session_state.get(_UPLOADS, 0) + 1

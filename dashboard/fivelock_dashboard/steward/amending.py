@@ -38,8 +38,8 @@ def amend_declarations(dataset: Dataset, desk: Desk) -> None:
 def amend_guarantee(dataset: Dataset, desk: Desk) -> None:
     spec, key, balance = dataset.spec, f"{desk.key}.guarantee", dataset.balance()
     st.markdown(
-        "These two are the promise that was made to the people in the table, so a change needs a reason, and the "
-        f"report shows it. What is spent stays spent: {balance.account.words(balance.spent)} so far."
+        "The budget and the unit are the promise made to those in the table. A change needs a reason, which the "
+        f"report shows. What is spent stays spent, and so far that is {balance.account.words(balance.spent)}."
     )
     with st.container():
         budget = edit_budget(key, spec.budget, plain(spec.dataset.unit_name))

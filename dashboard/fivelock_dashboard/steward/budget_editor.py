@@ -67,13 +67,13 @@ def edit_budget(key: str, current: Budget | None, unit_name: str) -> Budget | Ga
     try:
         checked = Budget(epsilon=epsilon, delta=delta)
         advice = recommend_rule(checked.epsilon, checked.delta, planned)
-        advice_place.caption(f"For {planned:,} planned: {advice.words}")
+        advice_place.caption(advice.words)
         rule = rule or advice.rule
         # A rule's finer settings, which only a spec file gives, last as long as the rule does.
         budget = (start if rule == start.accounting else checked).replace(epsilon=epsilon, delta=delta, accounting=rule)
         Account.open(budget)
     except BadInput as error:
-        return rejected(error, "Correct the budget.")
+        return rejected(error, "Correct the budget.", {"epsilon": "Total budget, ε", "delta": "δ"})
     meaning.markdown(
         f"Someone who is 50% sure that a given {unit_name} is in this table can become **{_sure(budget.epsilon)}**, "
         "even after seeing every answer that the budget will ever pay for."
@@ -112,8 +112,7 @@ def edit_policy(key: str, start: Policy) -> Policy | Gap:
     try:
         return start.replace(**fields)
     except BadInput as error:
-        name, _, cause = str(error).splitlines()[0].partition(":")
-        return rejected(BadInput(f"“{_THRESHOLDS.get(name, name)}”{cause}"), "Correct the thresholds.")
+        return rejected(error, "Correct the thresholds.", _THRESHOLDS)
 
 
 def warn_about_budget(budget: Budget, policy: Policy) -> None:

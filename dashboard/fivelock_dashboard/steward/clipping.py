@@ -11,7 +11,7 @@ from fivelock.workspace import Dataset
 from fivelock_dashboard.analyst.display import show_chart, show_table
 from fivelock_dashboard.analyst.words import declaration
 from fivelock_dashboard.steward.column_editor import ask_bounds
-from fivelock_dashboard.steward.desk import LOOK, Desk, act, look, subgroup_names
+from fivelock_dashboard.steward.desk import LOOK, MORE_SUBGROUPS, Desk, act, look, subgroup_names
 from fivelock_dashboard.steward.forms import Gap, ask_statement, gated_button, mark_confidential
 from fivelock_dashboard.widgets import plain, show_findings
 
@@ -37,6 +37,7 @@ def explore_clipping(dataset: Dataset, desk: Desk) -> None:
         [other for other in subgroup_names(dataset, desk) if other != name],
         index=None,
         placeholder="Whichever is hit hardest",
+        help=MORE_SUBGROUPS,
         key=f"{desk.key}.clip.subgroup",
         persist_state="session",
     )

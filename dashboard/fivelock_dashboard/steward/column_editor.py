@@ -15,6 +15,7 @@ from fivelock_dashboard.steward.seen import Seen
 from fivelock_dashboard.widgets import plain
 
 _MOST_PILLS = 80
+_FEW_VALUES = 20
 _RARE_UNITS = 10
 _EARLIEST, _LATEST = date(1800, 1, 1), date(2200, 12, 31)
 
@@ -96,9 +97,9 @@ def _edit_column(key: str, name: str, current: Column | None, seen: Seen | None,
             elif way == Way.DATES:
                 column = _typed_dates(key, name, current)
             else:
-                return _settled(_found_privately(way), name, seen)
+                return _settled(_found_privately(way, seen.columns[name].distinct if seen else None), name, seen)
         except BadInput as error:
-            return rejected(error, f"Correct “{name}”.")
+            return rejected(error, f"Correct “{name}”.", {"bounds": "Bounds", "keys": "Labels", "dates": "Dates"})
     # Editing what came from the rows does not make it public knowledge.
     if isinstance(column, Column) and current and current.origin == "data" and current.kind == column.kind:
         column = column.replace(origin="data")
@@ -109,13 +110,16 @@ def _settled(column: Column | Gap, name: str, seen: Seen | None) -> Column | Gap
     return (unsettled(seen, name, column.kind) if seen and isinstance(column, Column) else None) or column
 
 
-def _found_privately(way: Way) -> Column:
+def _found_privately(way: Way, distinct: int | None) -> Column:
     st.space(12)
-    if way == Way.AUTO:
+    if way == Way.PRIVATE:
+        st.caption("Each query spends a part of its cost on finding them, and small groups will not appear.")
+        return Column(keys="private")
+    if distinct is not None and distinct <= _FEW_VALUES:
+        st.caption("**It has only a few different values.** If they are codes to group by, choose a category.")
+    else:
         st.caption("Each query spends a part of its cost on finding them. If you know a sensible range, type it.")
-        return Column(bounds="auto")
-    st.caption("Each query spends a part of its cost on finding them, and small groups will not appear.")
-    return Column(keys="private")
+    return Column(bounds="auto")
 
 
 def ask_bounds(key: str, start: tuple[float, float] | None) -> tuple[float, float] | None:
@@ -128,7 +132,7 @@ def ask_bounds(key: str, start: tuple[float, float] | None) -> tuple[float, floa
 
 def _typed_bounds(key: str, name: str, current: Column | None) -> Column | Gap:
     bounds = ask_bounds(key, current.bounds if current and isinstance(current.bounds, tuple) else None)
-    st.caption("Round numbers that you would give without seeing the data. A value outside counts as the nearer one.")
+    st.caption("Round numbers, known without the data. Values outside are moved to them.")
     return Column(bounds=bounds) if bounds else Gap(f"Type both bounds of “{name}”.")
 
 
@@ -147,10 +151,13 @@ def _typed_dates(key: str, name: str, current: Column | None) -> Column | Gap:
 
 def _typed_keys(key: str, name: str, current: Column | None, usual: tuple[Key, ...]) -> Column | Gap:
     start = current.keys if current and isinstance(current.keys, tuple) else usual
+    # A key that was there before keeps its type and spelling, which decide the cells that it matches.
+    kept = {" ".join(lines(label(old))): old for old in start}
     texts = lines(
         st.text_area(
             "Labels, one on each line",
-            "\n".join(map(label, start)),
+            "\n".join(kept),
+            height="content" if len(kept) <= _FEW_VALUES else 300,
             key=f"{key}.keys.{len(usual)}",
             persist_state="session",
             help="Each appears in results even if nobody has it. Rows with any other label are left out.",
@@ -158,8 +165,6 @@ def _typed_keys(key: str, name: str, current: Column | None, usual: tuple[Key, .
     )
     if not texts:
         return Gap(f"Type the labels of “{name}”.")
-    # A key that was there before keeps its type, which decides the cells that it matches.
-    kept = {label(old).strip(): old for old in start}
     return Column(keys=tuple(kept.get(text, new) for text, new in zip(texts, _as_keys(texts), strict=True)))
 
 

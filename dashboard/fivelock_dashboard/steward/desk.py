@@ -18,6 +18,7 @@ from fivelock_dashboard.widgets import show_error
 
 LOOK = ":material/visibility:"
 """The icon of every button that records a look."""
+MORE_SUBGROUPS = "After “Check the data”, under Data findings, suitable undeclared columns are offered too."
 
 _DESK = "review.desk"
 _NOTICE = "review.notice"

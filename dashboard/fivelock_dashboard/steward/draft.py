@@ -32,6 +32,8 @@ class Draft:
         self.error: BadInput | None = None
         self.settings: ReadSettings | None = None
         """As the steward last gave them."""
+        self.registered: str | None = None
+        """The dataset that it became."""
 
     def read(self, settings: ReadSettings) -> None:
         """Reads the source, unless these are the settings that it was last read with."""

@@ -1,6 +1,6 @@
 """What the steward's editors share."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 import streamlit as st
@@ -17,9 +17,13 @@ class Gap:
     words: str
 
 
-def rejected(error: BadInput, words: str) -> Gap:
-    """Shows the cause beside the field, and leaves `words` for the button that has to wait."""
-    show_error(error)
+def rejected(error: BadInput, words: str, titles: Mapping[str, str] | None = None) -> Gap:
+    """Shows the cause beside the field, and leaves `words` for the button that has to wait.
+
+    `titles` gives this page's own word for a field that a message starts with.
+    """
+    problems = [line.partition(":") for line in str(error).splitlines()]
+    show_error(BadInput("\n".join((titles or {}).get(field, field) + colon + rest for field, colon, rest in problems)))
     return Gap(words)
 
 

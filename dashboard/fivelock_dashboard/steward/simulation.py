@@ -17,7 +17,7 @@ from fivelock_dashboard.analyst.builder import build_query
 from fivelock_dashboard.analyst.display import show_chart, show_table
 from fivelock_dashboard.analyst.draft import draft_of, essence
 from fivelock_dashboard.analyst.words import measure_name
-from fivelock_dashboard.steward.desk import LOOK, Desk, Trial, look, subgroup_names
+from fivelock_dashboard.steward.desk import LOOK, MORE_SUBGROUPS, Desk, Trial, look, subgroup_names
 from fivelock_dashboard.steward.forms import Gap, gated_button, mark_confidential, rejected, worst_first
 from fivelock_dashboard.widgets import plain, show_findings
 
@@ -38,6 +38,7 @@ def simulate_query(dataset: Dataset, desk: Desk) -> None:
         subgroup_names(dataset, desk),
         index=None,
         placeholder="The question's own groups",
+        help=MORE_SUBGROUPS,
         key=f"{desk.key}.sim.subgroup",
         persist_state="session",
     )
@@ -119,8 +120,9 @@ def _show_table(errors: Sequence[GroupError], simulation: Simulation, about: Abo
     def figure(value: float | None) -> str:
         return "never shown" if value is None else number(value)
 
-    def signed(value: float) -> str:
-        return ("+" if value > 0 else "") + number(value)
+    def signed(value: float, truth: float) -> str:
+        # Rounding to the grid leaves a trace even where nothing is capped.
+        return "0" if abs(value) <= 1e-5 * abs(truth) else ("+" if value > 0 else "") + number(value)
 
     causes = ["Noise", "Clipping", "Capping", "Not shown"]
     show_table(
@@ -128,7 +130,7 @@ def _show_table(errors: Sequence[GroupError], simulation: Simulation, about: Abo
             simulation.subgroup or "Group",
             about.units_name.capitalize(),
             "Truth",
-            "Mean error",
+            "Average error",
             "Relative",
             "RMSE",
             *causes,
@@ -142,8 +144,8 @@ def _show_table(errors: Sequence[GroupError], simulation: Simulation, about: Abo
                 "" if error.relative is None else percent(error.relative),
                 figure(error.rmse),
                 f"±{number(error.noise)}",
-                signed(error.clipping),
-                signed(error.capping),
+                signed(error.clipping, error.truth),
+                signed(error.capping, error.truth),
                 percent(error.suppression),
             ]
             for error in errors

@@ -93,4 +93,4 @@ def described(about: About, unit_name: str, headcount: int | None) -> About | Ga
     try:
         return about.replace(unit_name=unit_name, size_hint=headcount)
     except BadInput as error:
-        return rejected(BadInput(str(error).replace("size_hint:", "The headcount")), "Correct the headcount.")
+        return rejected(error, "Correct the headcount.", {"size_hint": "Headcount"})
