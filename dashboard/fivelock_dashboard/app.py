@@ -21,3 +21,14 @@ def draw() -> None:
         page.run()
     except (BadInput, Refused) as error:
         show_error(error)
+
+
+def apologise(_bug: Exception) -> bool:
+    """Stands in for a traceback, whose text could quote a cell. Streamlit has logged it by now."""
+    with st.container(key="crash"):
+        st.error(
+            "Something went wrong inside Fivelock. The ledger is safe: an answer is either paid for and kept under "
+            "Releases, or not charged at all. The terminal that started Fivelock has the details.",
+            icon=":material/error:",
+        )
+    return True

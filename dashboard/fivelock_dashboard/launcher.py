@@ -38,6 +38,7 @@ SETTINGS: dict[str, object] = {
     "client.showErrorDetails": "none",
     "client.showErrorLinks": False,
     "client.toolbarMode": "minimal",
+    "logger.enableRich": False,
     "logger.hideWelcomeMessage": True,
     "logger.level": "warning",
     "runner.magicEnabled": False,
@@ -86,7 +87,7 @@ def forbid_address_lookups() -> None:
 def _serve(port: int, open_browser: bool) -> None:
     import streamlit as st
 
-    from fivelock_dashboard.app import draw
+    from fivelock_dashboard.app import apologise, draw
 
     forbid_address_lookups()
     url = f"http://{ADDRESS}:{port}"
@@ -99,7 +100,8 @@ def _serve(port: int, open_browser: bool) -> None:
         yield
 
     guards = [Middleware(TrustedHostMiddleware, allowed_hosts=HOSTS), Middleware(_own_origin_only)]
-    st.App(draw, lifespan=announce, middleware=guards).run(config={**SETTINGS, **THEME, "server.port": port})
+    app = st.App(draw, lifespan=announce, middleware=guards, on_script_error=apologise)
+    app.run(config={**SETTINGS, **THEME, "server.port": port})
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

@@ -9,7 +9,7 @@ from fivelock_dashboard.widgets import plain
 
 def protected(about: About) -> str:
     """Markdown that says who is protected."""
-    known_by = f"known by {plain(f'“{about.unit}”')}" if about.unit else "with one row"
+    known_by = f"by the column {plain(f'“{about.unit}”')}" if about.unit else "at one row each"
     return f"Protects each {plain(about.unit_name)}, {known_by}."
 
 

@@ -93,7 +93,7 @@ class Tab:
         """Wait until the page has finished drawing, and fail if it crashed."""
         self.page.evaluate("window.idleSince = 0")
         self.page.wait_for_function(_IDLE, polling=50)
-        assert not self.page.get_by_test_id("stException").count(), self.server.log.read_text()
+        assert not self.page.locator(".st-key-crash, .stException").count(), self.server.log.read_text()
 
     def open(self, path: str = "", **query: str) -> None:
         self.page.goto(f"{self.server.url}/{path}" + (f"?{urlencode(query)}" if query else ""))

@@ -43,7 +43,7 @@ def page() -> None:
         return
 
     with answer:
-        if draft.answer and draft.answer[0] == essence(query):
+        if check.replay and draft.answer and draft.answer[0] == essence(query):
             _after(draft.answer[1], check, dataset, draft)
         else:
             _before(check, dataset, draft)

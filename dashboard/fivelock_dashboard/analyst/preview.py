@@ -1,10 +1,10 @@
 """What a query would cost and give, before anything is spent."""
 
 import streamlit as st
-from fivelock.locks.mechanism import noise_fit
 
 from fivelock import charts
 from fivelock.locks import Check
+from fivelock.locks.mechanism import noise_fit
 from fivelock.privacy.answer import Forecast
 from fivelock.privacy.noise import Family
 from fivelock.workspace import Dataset
@@ -34,7 +34,8 @@ def _show_forecast(forecast: Forecast, dataset: Dataset) -> None:
     errors = [f"{measure_name(one.measure, about).lower()} {error_words(one)}" for one in forecast.typical]
     more = f"; and {len(errors) - _MOST_ERRORS} more" if len(errors) > _MOST_ERRORS else ""
     st.markdown(f"**Expected error:** {plain('; '.join(errors[:_MOST_ERRORS]))}{more}")
-    st.caption(plain(" ".join(["Noise stays within this 95% of the time.", *forecast.assumptions])))
+    assumed = f" **This assumes:** {plain(' '.join(forecast.assumptions))}" if forecast.assumptions else ""
+    st.caption(f"Noise stays within this 95% of the time.{assumed}")
     if forecast.threshold is not None:
         st.info(
             f"Groups of fewer than about {forecast.threshold:,} {plain(about.units_name)} will not appear, "
