@@ -37,7 +37,7 @@ def clipping_chart(bias: ClippingBias) -> alt.LayerChart:
     groups = [bias.groups[at] for at in _kept([abs(group.change or 0) for group in bias.groups])]
     if not groups:
         return style.message("No row has a value to clip.")
-    records = []
+    records: list[style.Record] = []
     for group, slot in zip(groups, slots([group.label for group in groups]), strict=True):
         change = group.change or 0
         effect = f"{'gains' if change > 0 else 'loses'} {percent(abs(change))}" if change else "no change"
@@ -144,7 +144,9 @@ def error_heat_map(simulation: Simulation) -> alt.LayerChart:
     marks = style.base(records).encode(y=slot_axis(), x=alt.X("measure:N", title=None, sort=order, axis=axis))
     # Both ends are light enough for dark text, whatever the page's background.
     shades = alt.Scale(domain=[0, 0.25, 1], range=["#eef3f8", "#f3c877", "#e07b88"], interpolate="rgb")
-    colour = alt.Color("error:Q", scale=shades, title="Average error", legend=alt.Legend(format="~%", values=[0, 0.5, 1]))
+    colour = alt.Color(
+        "error:Q", scale=shades, title="Average error", legend=alt.Legend(format="~%", values=[0, 0.5, 1])
+    )
     tooltip = [
         alt.Tooltip("name:N", title="Group"),
         alt.Tooltip("words:N", title="Average error"),
@@ -166,10 +168,15 @@ def error_curve_chart(points: Sequence[CurvePoint]) -> alt.LayerChart:
         return style.message("No group has a true value to compare with.")
     kinds = ["Median group", "Worst group"]
     measures = list(dict.fromkeys(point.measure for point in points))[:4]
-    records = [
+    records: list[style.Record] = [
         # A logarithmic axis has no place for 0.
-        {"epsilon": each.epsilon, "measure": each.measure, "kind": kind, "error": max(error, 1e-4)}
-        | {"words": percent(error)}
+        {
+            "epsilon": each.epsilon,
+            "measure": each.measure,
+            "kind": kind,
+            "error": max(error, 1e-4),
+            "words": percent(error),
+        }
         for each in points
         for kind, error in zip(kinds, (each.typical, each.worst), strict=True)
         if each.measure in measures

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from fivelock.diagnostics.results import Cause, Distance, Flips, GroupError
 from fivelock.locks.words import OWN, figure, percent
 from fivelock.spec.dataset import Policy
-from fivelock.spec.findings import Finding
+from fivelock.spec.findings import Evidence, Finding
 
 _FIXES: Mapping[Cause, str] = {
     "noise": "Spend more, merge small groups, or narrow the bounds.",
@@ -52,7 +52,13 @@ def _worst(error: GroupError, subgroup: str | None, policy: Policy) -> Finding:
         size += f" (absolute error {figure(error.absolute)}, RMSE {figure(error.rmse)})"
     message = f"At its worst, {_place(error, subgroup)}, the {error.measure} {size}."
     message += f" By cause: {parts}." if parts else ""
-    evidence = {"group": error.group, "measure": error.measure, "error": overall, "rmse": error.rmse, "cause": cause}
+    evidence: Evidence = {
+        "group": error.group,
+        "measure": error.measure,
+        "error": overall,
+        "rmse": error.rmse,
+        "cause": cause,
+    }
     if overall > policy.reliable_error:
         message += f" That is more than {percent(policy.reliable_error)}, {OWN}."
         return Finding("utility.simulated_error", "amber", message, _FIXES[cause], evidence, policy=True)
@@ -67,7 +73,7 @@ def _capping(error: GroupError, subgroup: str | None, policy: Policy) -> Iterato
             f"The caps {'raise' if error.capping > 0 else 'lower'} the {error.measure} by {percent(share)} "
             f"{_place(error, subgroup)}, more than {percent(policy.amber_clipped)}, {OWN}. No interval shows this."
         )
-        evidence = {"group": error.group, "measure": error.measure, "share": share}
+        evidence: Evidence = {"group": error.group, "measure": error.measure, "share": share}
         yield Finding("utility.capping_bias", "amber", message, _FIXES["capping"], evidence, policy=True)
 
 
@@ -79,7 +85,7 @@ def _suppression(error: GroupError, subgroup: str | None, policy: Policy) -> Ite
             if subgroup
             else f'"{error.group}" gets no answer in {chance} of runs.'
         )
-        evidence = {"group": error.group, "chance": error.suppression}
+        evidence: Evidence = {"group": error.group, "chance": error.suppression}
         yield Finding("utility.suppression", "amber", message, _FIXES["suppression"], evidence, policy=True)
 
 
@@ -92,7 +98,7 @@ def _distance(worst: Distance, policy: Policy) -> Finding:
             f'At its worst, for "{worst.group}", the histogram puts {share} of the rows in the wrong bin '
             "(its total variation distance)."
         )
-    evidence = {"group": worst.group, "distance": worst.distance}
+    evidence: Evidence = {"group": worst.group, "distance": worst.distance}
     if worst.distance > policy.reliable_error:
         fix = "Spend more, or ask for fewer groups or bins."
         return Finding("utility.distance", "amber", message, fix, evidence, policy=True)
@@ -104,7 +110,7 @@ def _ranking(worst: Flips) -> Finding:
         f"Ranked by {worst.measure}, some two groups swap places in {percent(worst.any_pair)} of runs, "
         f"and the wrong group comes first in {percent(worst.top)}."
     )
-    evidence = {"measure": worst.measure, "any_pair": worst.any_pair, "top": worst.top}
+    evidence: Evidence = {"measure": worst.measure, "any_pair": worst.any_pair, "top": worst.top}
     if worst.top >= _OFTEN:
         fix = "Do not publish a ranking; compare groups only where their intervals do not overlap."
         return Finding("utility.ranking_flips", "amber", message, fix, evidence)

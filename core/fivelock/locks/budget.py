@@ -124,7 +124,7 @@ def _consistency(facts: Facts, plan: Plan) -> Finding:
             "budget.undercharged", "red", message, "This is a fault in Fivelock. Please report it.", evidence
         )
     message = (
-        f"The charge was worked out again from the plan's {counted(len(plan.steps), 'step')} under {account.rule} "
+        f"The charge was worked out again from the plan's steps under {account.rule} "
         "accounting, the ledger's one rule, and is enough."
     )
     return Finding("budget.consistent", "green", message, evidence=evidence)

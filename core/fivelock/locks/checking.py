@@ -39,7 +39,7 @@ def check(query: Query, facts: Facts) -> Check:
         plan = None
         found += [*refusal.findings, *_unchecked(refusal.findings)]
     expected = forecast(plan, query, context) if plan else None
-    found += parameters.findings(facts, plan, expected)
+    found += parameters.findings(query, facts, plan, expected)
     found += data.findings(query, context, planned=plan is not None)
     found += budget.findings(query, facts, plan)
     better: tuple[Remedy, ...] = ()

@@ -8,7 +8,7 @@ from fivelock.privacy.context import Context
 from fivelock.privacy.scope import Bounds
 from fivelock.spec.columns import Column
 from fivelock.spec.dataset import About
-from fivelock.spec.findings import Finding
+from fivelock.spec.findings import Evidence, Finding
 from fivelock.spec.query import Query
 
 _CLAMPING = frozenset({"sum", "mean", "variance", "std", "median", "quantile", "histogram"})
@@ -85,7 +85,7 @@ def _identifiers(context: Context) -> Iterator[Finding]:
 def _special(name: str) -> Iterator[Finding]:
     if kind := names.special_category(name):
         message = (
-            f'By its name, "{name}" concerns {kind}, which data protection law treats with special care. '
+            f'"{name}" is named like data on {kind}, a special category in data protection law. '
             "The noise protects it like any other column."
         )
         fix = "Confirm that there is a lawful basis for this use."
@@ -133,5 +133,11 @@ def _plausibility(name: str, bounds: Bounds) -> Iterator[Finding]:
     elif (factor := (high - low) / (fitted[1] - fitted[0])) >= 1.05:
         message += f" That makes the noise about {figure(factor)} times as large as {span(fitted)} would."
     fix = f"Keep the bounds between {declared(fitted[0])} and {declared(fitted[1])}."
-    evidence = {"column": name, "low": low, "high": high, "plausible_low": usual.low, "plausible_high": usual.high}
+    evidence: Evidence = {
+        "column": name,
+        "low": low,
+        "high": high,
+        "plausible_low": usual.low,
+        "plausible_high": usual.high,
+    }
     yield Finding("data.implausible_bounds", "amber", message, fix, evidence)

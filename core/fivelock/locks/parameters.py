@@ -1,30 +1,36 @@
 """Lock 1: are ε and δ valid, meaningful, and enough for a useful answer?"""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from fivelock.locks.facts import Facts
-from fivelock.locks.words import OWN, declared, figure, one, percent
+from fivelock.locks.words import OWN, declared, figure, one, percent, the
 from fivelock.privacy.accounting import epsilon_of
-from fivelock.privacy.answer import Forecast
+from fivelock.privacy.answer import Expected, Forecast
 from fivelock.privacy.composition import Steps, belief_after, totals_by_rule
+from fivelock.privacy.context import Context
+from fivelock.privacy.forecast import forecast
 from fivelock.privacy.plan import Plan
+from fivelock.privacy.scope import Bounds
 from fivelock.spec.findings import Evidence, Finding
 from fivelock.spec.model import exact
+from fivelock.spec.query import Query
 
 _USUAL_DELTA = 1e-6
 _MOST_DELTA_WITHOUT_HINT = 1e-5
+_ASSUMED_UNITS = 10_000
 _SWAMPED = 0.5
 """The noise swamps an answer whose interval is as wide as the answer is large."""
 
 
-def findings(facts: Facts, plan: Plan | None, forecast: Forecast | None) -> Iterator[Finding]:
+def findings(query: Query, facts: Facts, plan: Plan | None, expected: Forecast | None) -> Iterator[Finding]:
     yield _epsilon(facts)
     yield _risk(facts, plan)
     yield _delta(facts)
-    if plan and forecast:
+    if plan and expected:
         yield _noise(plan)
         yield _composition(facts, plan)
-        yield from _swamping(forecast)
+        yield from _swamping(query, facts.context, plan, expected)
 
 
 def _epsilon(facts: Facts) -> Finding:
@@ -126,13 +132,26 @@ def _composition(facts: Facts, plan: Plan) -> Finding:
     return Finding("parameters.composition", "green", message, evidence={"queries": times, "delta": delta, **totals})
 
 
-def _swamping(forecast: Forecast) -> Iterator[Finding]:
-    errors = [(each.relative_error, each.measure) for each in forecast.typical if each.reliable is False]
-    error, measure = max(((error, measure) for error, measure in errors if error is not None), default=(0.0, ""))
-    if error >= _SWAMPED:
+def _swamps(expected: Expected, bounds: Bounds | None) -> bool:
+    if expected.reliable is not False or (expected.relative_error or 0) < _SWAMPED:
+        return False
+    if expected.statistic not in ("median", "quantile"):
+        return True
+    # A quantile's interval holds for any data and far exceeds its usual error, so it must span nearly everything.
+    return bounds is not None and 2 * (expected.half_width or 0) >= 0.8 * (bounds[1] - bounds[0])
+
+
+def _swamping(query: Query, context: Context, plan: Plan, expected: Forecast) -> Iterator[Finding]:
+    start = "The noise will swamp the answer"
+    if expected.group_size is None:
+        about = context.about.replace(size_hint=_ASSUMED_UNITS)
+        expected = forecast(plan, query, replace(context, about=about))
+        start += f" unless there are far more than {_ASSUMED_UNITS:,} {about.units_name}"
+    if swamped := [each for each in expected.typical if _swamps(each, plan.limits.bounds)]:
+        error, measure = max((each.relative_error or 0, each.measure) for each in swamped)
         message = (
-            f"The noise will swamp the answer: in a typical group, the {measure} is expected to be off by up to "
-            f"{percent(error)} of its size. The budget would be spent for little."
+            f"{start}: in a typical group, it may move {the(measure)} by {percent(error)} of its size. "
+            "The budget would be spent for little."
         )
         fix = "Spend more on this query, ask for fewer groups, or narrow the bounds and caps."
         yield Finding("parameters.noise_swamps", "amber", message, fix, {"measure": measure, "relative_error": error})

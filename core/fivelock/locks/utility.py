@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
-from fivelock.locks.words import OWN, counted, figure, listing, percent, quoted
+from fivelock.locks.words import OWN, counted, figure, listing, percent, quoted, the
 from fivelock.privacy.answer import Answer, Expected, Forecast, Row
 from fivelock.privacy.context import Context
 from fivelock.privacy.remedies import Remedy
@@ -128,7 +128,7 @@ def _forecast(forecast: Forecast, typical: Sequence[_Served], context: Context) 
 
 def _unreliable(weak: Sequence[_Served], verdict: str, status: Status, policy: Policy) -> Finding:
     measures = list(_by_measure(weak))
-    subject = f"The {measures[0]}" if len(measures) == 1 else f"The answer ({listing(measures)})"
+    subject = the(measures[0]).capitalize() if len(measures) == 1 else f"The answer ({listing(measures)})"
     message = f"{subject} {verdict}: the noise may move it by more than {percent(policy.reliable_error)}, {OWN}."
     errors = [each.error for each in weak if each.error is not None]
     evidence = {
@@ -159,11 +159,12 @@ def _gap(served: Sequence[_Served], tense: str, policy: Policy) -> Iterator[Find
         "worst_relative_error": worst.error,
         "gap": ratio,
     }
+    subject = the(worst.measure).capitalize()
     if ratio < 1.05:
-        message = f"The {worst.measure} {tense} about as accurate in every group."
+        message = f"{subject} {tense} about as accurate in every group."
     else:
         message = (
-            f'The {worst.measure} {tense} least accurate for "{worst.group}", at {worst.words}, and most accurate for '
+            f'{subject} {tense} least accurate for "{worst.group}", at {worst.words}, and most accurate for '
             f'"{best.group}", at {best.words}: {figure(ratio)} times the relative error.'
         )
     if wide:

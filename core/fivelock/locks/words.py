@@ -51,5 +51,9 @@ def one(noun: str) -> str:
     return f"{'an' if vowel else 'a'} {noun}"
 
 
+def the(measure: str) -> str:
+    return measure if measure.startswith("each ") else f"the {measure}"
+
+
 def counted(number: int, singular: str, plural: str = "") -> str:
     return f"{number:,} {singular if number == 1 else plural or singular + 's'}"
