@@ -52,7 +52,8 @@ def compare(
 def _likely(material: Material, column: str) -> list[Subgrouping]:
     others = [name for name in suggested(material) if name != column]
     # An undeclared column that is no trait is often an outcome, such as admissions, which large values track anyway.
-    chosen = [name for name in others if name in material.context.columns or names.is_trait(name)] or others
+    declared = [name for name in others if name in material.context.columns]
+    chosen = [*dict.fromkeys([*declared, *filter(names.is_trait, others)])] or others
     ways = []
     for name in chosen[:_MOST_COMPARED]:
         with suppress(BadInput):

@@ -38,7 +38,10 @@ def measured_bias(query: Query, answer: Answer, context: Context) -> BiasVerdict
         words = f"The check was too noisy to tell whether the share clipped{where}{among} is within {limit}."
     else:
         where = f"in every group by {listing([by.column for by in query.by])}" if query.by else "overall"
-        words = f"The share of values clipped{among} is within {limit}, {where}. A few large values can still matter."
+        words = (
+            f"The share of values clipped{among} is within {limit}, {where}. "
+            "That counts values and not their size: a few very large ones can still shift a mean far."
+        )
     return BiasVerdict("measured", not over and not unsure, words, bounds)
 
 
