@@ -35,6 +35,13 @@ def findings(query: Query, facts: Facts, plan: Plan | None) -> Iterator[Finding]
         yield from _other_rule(facts, plan)
 
 
+def exhausted(facts: Facts) -> Iterator[Finding]:
+    """With nothing left, a query is over budget even where it has no plan to give its cost."""
+    if facts.balance.left.amount <= 0 and not facts.replay and not facts.fault:
+        fix = "Earlier queries can still be repeated, free."
+        yield Finding("budget.exceeded", "red", "The budget is spent: nothing is left for a new query.", fix)
+
+
 def _sums(balance: Balance, cost: Cost) -> Evidence:
     left, after = balance.left, balance.left - cost
     return {

@@ -37,7 +37,8 @@ def check(query: Query, facts: Facts) -> Check:
         plan = make_plan(query, context)
     except Refused as refusal:
         plan = None
-        found += [*refusal.findings, *_unchecked(refusal.findings)]
+        refusals = [*refusal.findings, *budget.exhausted(facts)]
+        found += [*refusals, *_unchecked(refusals)]
     expected = forecast(plan, query, context) if plan else None
     found += parameters.findings(query, facts, plan, expected)
     found += data.findings(query, context, planned=plan is not None)
