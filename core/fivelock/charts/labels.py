@@ -42,7 +42,9 @@ def slots(labels: Sequence[str]) -> list[str]:
 
 def slot_axis() -> alt.Y:
     """The vertical axis for a field `slot` that holds `slots`."""
-    axis = alt.Axis(labelExpr=f"slice(datum.value, {_DIGITS})", labelLimit=280, labelOverlap=False, grid=False)
+    axis = alt.Axis(
+        labelExpr=f"slice(datum.value, {_DIGITS})", labelLimit=280, labelOverlap=False, labelFlush=False, grid=False
+    )
     return alt.Y("slot:N", title=None, axis=axis)
 
 
