@@ -8,6 +8,8 @@ from fivelock.charts import style
 from fivelock.charts.labels import plain, row_name, shorten, slot_axis, slots
 from fivelock.privacy.answer import Row
 
+_FROM_ZERO = ("count", "units", "sum", "histogram", "clipped")
+
 
 def measures(rows: Iterable[Row]) -> dict[str, tuple[Row, ...]]:
     """One chart's worth of rows under each name: a measure across the groups, or one group's histogram."""
@@ -34,19 +36,19 @@ def result_chart(rows: Sequence[Row], *, most: int = style.MOST_GROUPS) -> alt.L
     records = [_record(row, slot) for row, slot in zip(drawn, slots([row_name(row) for row in drawn]), strict=True)]
     marks = style.base(records).encode(y=slot_axis())
     layers = [marks.mark_text(align="left", dx=6).encode(x=alt.value(0), text="words:N")]
-    measure = "count" if first.bin else first.measure
+    measure = {"histogram": "count", "units": "distinct count"}.get(first.statistic, first.measure)
 
     if numbers := [row.value for row in drawn if isinstance(row.value, int | float)]:
         ends = [abs(end) for row in drawn for end in (row.low, row.high) if end is not None]
         x = alt.X(
             "value:Q",
-            title=f"{measure.capitalize()}, with its 95% interval",
-            scale=alt.Scale(zero=first.statistic in ("count", "units", "sum", "histogram", "clipped")),
+            title=f"{measure.capitalize()} (line: 95% interval)",
+            scale=alt.Scale(zero=first.statistic in _FROM_ZERO, nice=False, padding=12),
             axis=alt.Axis(tickCount=6, format=_format(first, max([*ends, *map(abs, numbers)]))),
         )
         valued = marks.transform_filter("isValid(datum.value)")
         if first.bin:
-            layers.append(valued.mark_bar(color=style.PALE_BLUE, opacity=0.5).encode(x=x))
+            layers.append(valued.mark_bar(color=style.PALE_BLUE, opacity=0.5, size=18).encode(x=x))
         interval = marks.transform_filter("isValid(datum.low) && isValid(datum.high)").mark_rule(strokeWidth=2)
         tooltip = [
             alt.Tooltip("name:N", title="Bin" if first.bin else "Group"),
@@ -68,7 +70,7 @@ def result_chart(rows: Sequence[Row], *, most: int = style.MOST_GROUPS) -> alt.L
 def _format(row: Row, largest: float) -> str:
     if row.statistic == "clipped":
         return "~%"
-    return ",~f" if 1e-4 < largest < 1e9 else "~g"
+    return ",~f" if 1e-4 < largest < 1e12 else "~g"
 
 
 def _record(row: Row, slot: str) -> style.Record:

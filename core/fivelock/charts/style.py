@@ -19,7 +19,7 @@ GREY = "#757b85"
 GRID = "#80808033"
 
 WIDTH = 640
-ROW_HEIGHT = 22
+ROW_HEIGHT = 20
 MOST_GROUPS = 200
 
 RELIABLE, UNRELIABLE = "Reliable", "Unreliable"
@@ -53,7 +53,7 @@ def finish(layers: Sequence[alt.Chart], *, height: int | alt.Step, description: 
         config={
             "view": {"stroke": None},
             "axis": {"gridColor": GRID, "domain": False, "ticks": False, "labelPadding": 6, "titleFontWeight": 400},
-            "legend": {"orient": "bottom", "offset": 8, "symbolOpacity": 1},
+            "legend": {"orient": "bottom", "offset": 8, "symbolOpacity": 1, "symbolStrokeWidth": 0},
             "text": {"color": GREY},
             "title": {"anchor": "start", "color": GREY, "fontSize": 12, "fontWeight": 400},
         },

@@ -13,7 +13,8 @@ from fivelock.report import guarantee, summary
 from fivelock.report.declarations import declared
 from fivelock.report.evidence import Evidence
 from fivelock.report.figures import draw
-from fivelock.report.releases import results
+from fivelock.report.front import briefs
+from fivelock.report.releases import with_results
 from fivelock.report.steward import Annex
 from fivelock.report.subgroups import worst_served
 from fivelock.spec.findings import LOCK_TITLES
@@ -24,19 +25,22 @@ _GAUGE_WIDTH = 660
 def to_html(evidence: Evidence, annex: Annex | None = None) -> str:
     """The shareable edition, or with `annex` the confidential one."""
     spec, locks = evidence.spec, summary.locks(evidence)
+    promise, worst = guarantee.describe(spec.dataset, evidence.balance), worst_served(evidence)
+    open_points = summary.open_points(locks)
     return (
         _environment()
         .get_template("report.html")
         .render(
             evidence=evidence,
             about=spec.dataset,
-            guarantee=guarantee.describe(spec.dataset, evidence.balance),
+            guarantee=promise,
             locks=locks,
-            open_points=summary.open_points(locks),
-            worst_served=worst_served(evidence),
+            open_points=open_points,
+            briefs=briefs(open_points, promise, worst),
+            worst_served=worst,
             gauge=draw(charts.gauge(evidence.balance.share_spent), _GAUGE_WIDTH),
             columns=[declared(name, column) for name, column in spec.columns.items()],
-            releases=[(release, results(release)) for release in evidence.releases],
+            releases=with_results(evidence.releases),
             annex=annex,
         )
     )

@@ -38,7 +38,7 @@ def describe(about: About, balance: Balance) -> Guarantee:
 
 
 def figure(number: float, digits: int = 4) -> str:
-    return f"{number:.{digits}g}".replace("e-0", "e-")
+    return f"{number:.{digits}g}"
 
 
 def cost_words(figures: Mapping[str, float], unit: str) -> str:
@@ -65,11 +65,12 @@ def _risk(epsilon: float, delta: float, unit: str) -> str:
     verdict = (
         "could be right almost every time" if tenths >= 1000 else f"are right at most {tenths / 10:g}% of the time"
     )
+    chance = f"1 in {1 / delta:,.0f}" if 1e-15 < delta <= 0.1 else figure(delta)
     return (
         f"Suppose that someone knows all the other rows, sees every release that this budget can pay for, and must "
         f"guess whether one {unit} is in the data. From even odds, they {verdict}; "
         "a coin is right 50% of the time. A smaller ε is stronger."
-        + (" δ allows for a small chance that the limit set by ε does not hold." if delta else "")
+        + (f" δ allows roughly a {chance} chance that ε’s limit fails." if delta else "")
     )
 
 

@@ -1,16 +1,19 @@
 """One release as the report shows it: its results as a table, and its charts."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from fivelock import charts
-from fivelock.charts.labels import percent, plain, row_name
+from fivelock.charts.labels import percent, row_name
 from fivelock.privacy.answer import Row
 from fivelock.privacy.rounding import shown
 from fivelock.report.figures import Figure, draw
-from fivelock.report.subgroups import compares_groups
+from fivelock.report.subgroups import compares_groups, measure_words
 from fivelock.workspace import Release
 
 _MOST_ROWS = 60
+_MOST_CHARTED = 25
+"""Only the latest releases are drawn, which keeps a long ledger's report short and quick."""
 _MOST_CHARTS = 4
 _MOST_MARKS = 30
 _WIDTH = 640
@@ -24,6 +27,7 @@ class Line:
     interval: str
     error: str
     reliable: bool
+    hidden: bool
 
 
 @dataclass(frozen=True)
@@ -41,37 +45,52 @@ class Results:
     charts_left_out: int
 
 
-def results(release: Release) -> Results:
+def with_results(releases: Sequence[Release]) -> list[tuple[Release, Results]]:
+    return [(release, _results(release, len(releases) - at <= _MOST_CHARTED)) for at, release in enumerate(releases)]
+
+
+def _results(release: Release, charted: bool) -> Results:
     rows, reliable_error = release.rows, release.spec.policy.reliable_error
     # A lone number, or a mode's label, is told better by its line of the table.
-    parts = [
-        (name, part) for name, part in charts.measures(rows).items() if len(part) > 1 and part[0].statistic != "mode"
-    ]
-    drawn = [
-        Chart(plain(name[0].upper() + name[1:]), draw(charts.result_chart(part, most=_MOST_MARKS), _WIDTH))
-        for name, part in parts[:_MOST_CHARTS]
-    ]
+    parts = [part for part in charts.measures(rows).values() if len(part) > 1 and part[0].statistic != "mode"]
     compared = [row for row in rows if compares_groups(row)]
-    if len({tuple(row.group.values()) for row in compared}) > 1:
+    has_subgroups = len({tuple(row.group.values()) for row in compared}) > 1
+    drawn = [
+        Chart(_caption(part[0], release), draw(charts.result_chart(part, most=_MOST_MARKS), _WIDTH))
+        for part in parts[: _MOST_CHARTS if charted else 0]
+    ]
+    if charted and has_subgroups:
         several = len({row.measure for row in compared}) > 1
         caption = "How well each subgroup is served" + (", by its worst statistic" if several else "")
         drawn.append(Chart(caption, draw(charts.subgroup_chart(compared, reliable_error, most=_MOST_MARKS), _WIDTH)))
     return Results(
         columns=tuple(rows[0].group) if rows else (),
-        lines=tuple(_line(row) for row in rows[:_MOST_ROWS]),
+        lines=tuple(_line(row, release) for row in rows[:_MOST_ROWS]),
         charts=tuple(drawn),
-        charts_left_out=max(len(parts) - _MOST_CHARTS, 0),
+        charts_left_out=len(parts) + has_subgroups - len(drawn),
     )
 
 
-def _line(row: Row) -> Line:
+def _caption(row: Row, release: Release) -> str:
+    column, about = release.query.column, release.spec.dataset
+    if row.bin:
+        return f"Histogram of {column}" + (f": {row.label}" if row.group else "")
+    if row.statistic in ("count", "units"):
+        subject = f"Number of {about.units_name if row.statistic == 'units' else 'rows'}"
+    else:
+        subject = f"{row.measure.capitalize()} of {column}"
+    return f"{subject}, by {' and '.join(row.group)}"
+
+
+def _line(row: Row, release: Release) -> Line:
     value, interval = shown(row)
     error = row.relative_error
     return Line(
         group=tuple(row.group.values()),
-        measure=f"count, {row_name(row)}" if row.bin else row.measure,
+        measure=f"rows from {row_name(row)}" if row.bin else measure_words(row, release.spec.dataset),
         value=value,
         interval=interval,
         error="" if error is None or row.statistic == "clipped" else percent(error),
         reliable=row.reliable,
+        hidden=row.hidden,
     )

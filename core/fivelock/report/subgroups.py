@@ -6,11 +6,16 @@ from fivelock.charts.labels import percent, shorten
 from fivelock.privacy.answer import Row
 from fivelock.privacy.rounding import shown
 from fivelock.report.evidence import Evidence
+from fivelock.spec.dataset import About
 
 
 def compares_groups(row: Row) -> bool:
     """An empty bin, or a clipped share near 0, has a huge relative error without anyone being badly served."""
     return bool(row.group) and row.statistic not in ("histogram", "clipped", "mode")
+
+
+def measure_words(row: Row, about: About) -> str:
+    return f"number of {about.units_name}" if row.statistic == "units" else row.measure
 
 
 def worst_served(evidence: Evidence) -> str:
@@ -25,11 +30,12 @@ def worst_served(evidence: Evidence) -> str:
     number, release, row = max(rows, key=lambda found: _badness(found[2]))
     group = shorten(", ".join(f"{column} “{shorten(key)}”" for column, key in row.group.items()), 120)
     where = f"The group with {group}, in release {number} ({shorten(release.name, 60)})"
+    measure = measure_words(row, release.spec.dataset)
     if row.value is None:
-        verdict = "it was too small to be shown" if row.hidden else f"its {row.measure} could not be answered"
+        verdict = "it was too small to be shown" if row.hidden else f"its {measure} could not be answered"
     else:
         value, interval = shown(row)
-        verdict = f"its {row.measure} is {value}"
+        verdict = f"its {measure} is {value}"
         if (error := row.relative_error) is not None:
             verdict += f", with a 95% interval of {interval}. That is an error of {percent(error)} of the value"
         verdict += ", which counts as reliable" if row.reliable else ", which is unreliable"

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from itertools import groupby
 
 from fivelock.locks.bias import NOT_ASSESSED, verdict_finding
+from fivelock.locks.words import quoted
 from fivelock.report.evidence import Evidence
 from fivelock.spec.findings import LOCK_TITLES, Finding, LockName, Status, worst
 from fivelock.workspace import Release
@@ -67,8 +68,10 @@ def locks(evidence: Evidence) -> tuple[Lock, ...]:
 
 
 def open_points(summary: Iterable[Lock]) -> tuple[Point, ...]:
+    """The gravest first: by status, then what concerns the whole dataset, then overrides."""
     points = [point for lock in summary for point in lock.points if point.status != "green"]
-    return tuple(sorted(points, key=lambda point: (_ORDER.index(point.status), point.override is None)))
+    points.sort(key=lambda point: (_ORDER.index(point.status), bool(point.releases), point.override is None))
+    return tuple(points)
 
 
 def _lock(name: LockName, evidence: Evidence) -> Lock:
@@ -80,7 +83,8 @@ def _lock(name: LockName, evidence: Evidence) -> Lock:
         tally[worst(finding.status for finding in findings)] += 1
         for finding in findings:
             if finding.status != "green" or not finding.code.startswith(_NOT_EVIDENCE):
-                kind = finding.code, finding.status, finding.override, finding.evidence.get("column")
+                column = None if finding.code == NOT_ASSESSED else finding.evidence.get("column")
+                kind = finding.code, finding.status, finding.override, column
                 kinds.setdefault(kind, []).append((number, finding))
     points = [*_since(name, evidence), *(_point(name, found) for found in kinds.values())]
     return Lock(
@@ -96,7 +100,7 @@ def _lock(name: LockName, evidence: Evidence) -> Lock:
 
 def _standing(finding: Finding, release: Release, evidence: Evidence) -> Finding:
     """A verdict on clipping also settles earlier releases, if they read the same rows within the same bounds."""
-    column = release.query.column
+    column = release.query.column or ""
     if finding.code != NOT_ASSESSED or column not in evidence.bias or release.version != evidence.version:
         return finding
     verdict, bounds = evidence.bias[column], release.plan.limits.bounds or "auto"
@@ -118,7 +122,9 @@ def _since(lock: LockName, evidence: Evidence) -> Iterator[Point]:
     unit = evidence.spec.dataset.unit
     others = [number for number, release in enumerate(evidence.releases, 1) if release.spec.dataset.unit != unit]
     if lock == "data" and others:
-        message = f"The protected unit was changed. The guarantee above does not cover {release_numbers(others)}."
+        message = (
+            f"The protected unit was changed. The guarantee now in force does not cover {release_numbers(others)}."
+        )
         yield point(
             "data.unit_changed", "amber", message, "Judge what was released before by the unit beside its cost."
         )
@@ -126,8 +132,12 @@ def _since(lock: LockName, evidence: Evidence) -> Iterator[Point]:
 
 def _point(lock: LockName, found: Sequence[tuple[int, Finding]]) -> Point:
     numbers: dict[str, list[int]] = {}
+    columns = quoted(list(dict.fromkeys(str(finding.evidence.get("column")) for _, finding in found)))
     for number, finding in reversed(found):
-        numbers.setdefault(finding.message, []).append(number)
+        message = finding.message
+        if finding.code == NOT_ASSESSED:  # One sentence serves for all the columns.
+            message = message.replace(f'"{finding.evidence.get("column")}"', columns, 1)
+        numbers.setdefault(message, []).append(number)
     latest = found[-1][1]
     return Point(
         lock=LOCK_TITLES[lock],

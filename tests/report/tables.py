@@ -1,0 +1,52 @@
+"""Small datasets to report on, and a way to read the result."""
+
+import io
+
+import pandas as pd
+from pypdf import PdfReader
+
+from fivelock import Spec
+
+HOSTILE = ['<img src="x.png">', "{{ 7*7 }}", "**x**", "=1+1", "性别", 'a"b', "kg [avg]"]
+
+
+def staff(name="staff", about=None, **sections):
+    """200 clerks, 30 nurses and one astronaut, whose pay is 987654. The ward and the file's ids are never declared."""
+    jobs = ["clerk"] * 200 + ["nurse"] * 30 + ["astronaut"]
+    frame = pd.DataFrame(
+        {
+            "id": [f"MARKER-{name}-{number}" for number in range(len(jobs))],
+            "job": jobs,
+            "team": ["north"] * 200 + ["south"] * 31,
+            "ward": ["PLANTED-A"] * 200 + ["PLANTED-B"] * 31,
+            "pay": [10, 20] * 115 + [987654],
+        }
+    )
+    columns = {"job": {"keys": "private"}, "team": {"keys": ["north", "south"]}, "pay": {"bounds": [0, 50]}}
+    return Spec.model_validate(
+        {
+            "dataset": {"name": name, "source": frame, "unit": "id", "size_hint": 200} | (about or {}),
+            "budget": {"epsilon": 3, "delta": 1e-6},
+            "columns": columns,
+        }
+        | sections
+    )
+
+
+def labelled(name, column, keys):
+    frame = pd.DataFrame({column: keys * 3, "n": 1})
+    return Spec.model_validate(
+        {
+            "dataset": {"name": name, "source": frame, "one_row_per_unit": True, "description": name},
+            "budget": {"epsilon": 2},
+            "columns": {column: {"keys": keys}},
+        }
+    )
+
+
+def read(pdf):
+    return PdfReader(io.BytesIO(pdf))
+
+
+def pages(pdf):
+    return [" ".join(page.extract_text().split()) for page in read(pdf).pages]
