@@ -64,9 +64,10 @@ class _Imagined:
             case Moments(degree=degree):
                 return ONE * np.array([1 - p, p] if degree == 1 else [1 - 2 * p + square, 2 * (p - square), square])
             case Points() as vector:
-                # Half of the values lie below the mean's place, and half above it.
+                # Half of the values lie below the mean's place, and they thin out toward the further bound.
                 cells = grid("", vector.bounds, vector.dense)[1]
-                below = np.interp((cells - cells[0]) / (cells[-1] - cells[0]), [0, p, 1], [0, 0.5, 1])
+                places = (cells - cells[0]) / (cells[-1] - cells[0])
+                below = places ** math.log(0.5, p) if p > 0.5 else 1 - (1 - places) ** math.log(0.5, 1 - p)
                 shares = np.diff(below, prepend=0)
             case Clipped() as vector:
                 shares = np.array([0.95, 0.05])
@@ -124,7 +125,7 @@ def _imagine(
     padded = [*sizes, *[0.0] * (min(setting.groups, 1000) - len(sizes))] if plan.step("units") else sizes
     scope = Scope(by=(Unlisted(""),), selected=tuple((str(index),) for index in range(len(padded))))
     labels = setting.labels or Labels(Unlisted(""), ("",) * ASSUMED_PRIVATE_GROUPS)
-    setting = replace(setting, scope=scope, labels=labels)
+    setting = replace(setting, scope=scope, labels=labels, size_hint=sizes[0] * len(padded))
     meter = Meter(plan, _Imagined(np.array(padded), assumed.rows_each, assumed.place), NoNoise())
     estimates = measure(query, context, setting, meter)
     # Every bin of a histogram has the same error.

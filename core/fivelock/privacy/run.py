@@ -72,6 +72,7 @@ def _row(
         reliable = bool(estimate.reliable[index])
     else:
         reliable = low is not None and high is not None and (high - low) / 2 <= tolerance * abs(float(value))
+        reliable = reliable and (estimate.informed is None or bool(estimate.informed[index]))
     return Row(
         dict(group),
         name,

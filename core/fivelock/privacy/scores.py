@@ -81,14 +81,19 @@ class _Ranks:
 
 @dataclass(frozen=True)
 class Nearest(_Ranks):
-    """A point loses the weight that lies between it and the quantile, so a run of ties scores as one point."""
+    """A point loses the weight that lies between it and the quantile."""
 
-    widths: Floats
-    """The stretch of values that each point stands for. It is public, and keeps dense points from crowding in."""
+    prior: Floats
+    """Each point's public weight, which moves with no unit."""
 
     def scores(self, group: int, counts: Integers, scale: float) -> Integers:
         at_least, at_most = self.margins(counts)
-        scores: Integers = np.minimum(np.minimum(at_least, at_most), 0) + (np.log(self.widths) * scale).astype(np.int64)
+        # Measured from the middle of a point's own weight, the score is sharpest. This is half the difference of the
+        # margins, a whole number, and weight w moves it by q·w, (1-q)·w or something between.
+        from_middle = -np.abs(at_least - at_most) // 2
+        # Measured from its nearer end, a long run of ties still wins when the quantile lies close to that end.
+        from_end = np.minimum(np.minimum(at_least, at_most), 0) - int(scale)
+        scores: Integers = np.maximum(from_middle, from_end) + (np.log(self.prior) * scale).astype(np.int64)
         return scores
 
 

@@ -42,6 +42,7 @@ def declared_setting(limits: Limits, query: Query, context: Context) -> Setting:
     return Setting(
         scope_of(query, context.columns),
         one=1 if context.about.one_row_per_unit else ONE,
+        size_hint=context.about.size_hint,
         bounds=bounds,
         labels=Labels(source, source.labels) if source else None,
         groups=limits.max_groups or 1,

@@ -10,7 +10,7 @@ from fivelock.privacy.noise import Floats
 
 _WINDOWS = (1, 2, 4, 8)
 _HORIZON = 4  # a unit counts as at most this many caps above the cap, so one false bucket cannot dominate
-_TILTS = 0.5 ** np.arange(11)
+_TILTS = 0.5 ** np.arange(16)
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ def _extend(noisy: Floats, sd: float) -> Floats:
     counts = np.zeros_like(noisy)
     counts[0], last = max(noisy[0], 0), 0
     for index in range(1, len(noisy)):
-        if noisy[index] > sd * (0.9 + 0.55 * (index - last)):
+        if noisy[index] > sd * (1.1 + 0.7 * (index - last)):
             counts[index], last = noisy[index], index
     # Sizes that fade into the noise go on fading below it; a cliff is a real end.
     if counts[last] < 6 * sd and last + 1 < len(noisy):
@@ -95,8 +95,12 @@ def cap_for_ratio(
     counts, sizes, logs = counts[seen], sizes[seen], np.log(sizes[seen])
     spread, slope_squared = 0.2, 0.2**2
     if lean is not None:
-        centre = float(np.clip(lean[seen].sum() / counts.sum(), 0.01, 0.99))
-        spread = 0.5 * math.sqrt(centre * (1 - centre))
+        # The mean's place between the bounds, taken no nearer to either than the noise can tell.
+        blur = min(sd * math.sqrt(len(counts)) / counts.sum(), 0.25) + 1e-6
+        centre = float(np.clip(lean[seen].sum() / counts.sum(), blur, 1 - blur))
+        spread = min(0.5 * math.sqrt(centre * (1 - centre)), 1.5 * centre)
+        # Where values lie near the lower bound, a cap on totals or a quantile's own grid removes most of the noise.
+        noise *= min(8 * centre, 1)
         precision = 1 / ((sd / counts / spread) ** 2 + 1 / counts)
         offsets = logs - np.average(logs, weights=precision)
         variance = 1 / (precision @ offsets**2 + 1 / slope_squared)

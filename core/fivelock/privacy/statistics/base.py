@@ -18,6 +18,7 @@ from fivelock.spec.query import Query, StatisticName
 Need: TypeAlias = Literal["bounds", "labels", "groups", "rows", "ratio_rows", "total", "tilt"]
 """A field of `Setting` that a measure reads, and that a step must choose unless it is declared."""
 Names: TypeAlias = tuple[StatisticName, ...]
+_ONE_ROW = Cap(1)
 
 
 @dataclass(frozen=True)
@@ -27,12 +28,13 @@ class Setting:
     scope: Scope
     one: int = ONE
     """Grid steps in a counted row: 1 where no unit is ever scaled, so that counts stay whole."""
+    size_hint: float | None = None
     bounds: Bounds = (0.0, 1.0)
     labels: Labels | None = None
     groups: int = 1
-    rows: Cap = Cap(1)
+    rows: Cap = _ONE_ROW
     """The cap on rows for totals, which lose whatever it cuts."""
-    ratio_rows: Cap = Cap(1)
+    ratio_rows: Cap = _ONE_ROW
     """The cap on rows for means and quantiles, where a tighter one only shifts weight among units."""
     total: Cap | None = None
     """The cap on a unit's sum, in grid steps; None for what `rows` implies."""
@@ -51,6 +53,8 @@ class Estimate:
     margin: float | None = None
     reliable: NDArray[np.bool_] | None = None
     """Where the interval's relative width is not the right test."""
+    informed: NDArray[np.bool_] | None = None
+    """False where the group is lost in the noise, so that a narrow interval is luck or the bounds' doing."""
     q: float | None = None
     bin: tuple[float, float] | None = None
     note: str = ""
@@ -99,8 +103,8 @@ def ratio_interval(top: Floats, bottom: Floats, spread: tuple[Floats, Floats, Fl
     `spread` is the covariance of the two (top², top·bottom, bottom²), scaled to the squared half-width. At the true
     ratio that difference is pure noise, so coverage is exact however small the group is.
     """
-    a, b, c = bottom**2 - spread[2], top * bottom - spread[1], top**2 - spread[0]
-    # b² - a·c, with the terms that cancel taken out so that a tiny noise is not lost in rounding.
+    a, b = bottom**2 - spread[2], top * bottom - spread[1]
+    # The quadratic's discriminant, with the terms that cancel taken out so that a tiny noise is not lost in rounding.
     inner = bottom**2 * spread[0] - 2 * top * bottom * spread[1] + top**2 * spread[2]
     root = np.sqrt(np.maximum(inner + spread[1] ** 2 - spread[0] * spread[2], 0))
     bounded = (a > 0) & (bottom > 0)

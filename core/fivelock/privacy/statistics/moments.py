@@ -24,6 +24,7 @@ from fivelock.spec.query import Query, StatisticName
 
 _DIFFICULTY = {"count": 1.4, "sum": 2, "mean": 2, "variance": 8, "std": 4}
 _MEANS_TRIED = 17
+_CLEAR_COUNT = 4  # margins; an empty group's noisy count gets this far under once in a million
 
 
 def largest(vector: Values) -> int:
@@ -66,20 +67,22 @@ def _moments(names: Names, query: Query, setting: Setting, meter: Meter) -> Esti
     places = np.linspace(0, 1, vector.degree + 1)
     low, high = setting.bounds
     width = high - low
+    count = total(reading, ones)
+    informed = np.asarray(count.value) > _CLEAR_COUNT * (count.margin or 0)
+
+    def scaled(value: Floats, low: Floats, high: Floats) -> list[Estimate]:
+        return [Estimate(value, low, high, informed=informed)]
+
     estimates: dict[StatisticName, list[Estimate]] = {
-        "count": [total(reading, ones)],
+        "count": [count],
         "sum": [total(reading, low * ones + width * places)],
-        "mean": [_scaled(*(np.minimum(low + width * part, high) for part in ratio(reading, places, ones)))],
+        "mean": scaled(*(np.minimum(low + width * part, high) for part in ratio(reading, places, ones))),
     }
     if vector.degree == 2:
         variance = _variance(reading, ones, places)
-        estimates["variance"] = [_scaled(*(part * width**2 for part in variance))]
-        estimates["std"] = [_scaled(*(np.sqrt(part) * width for part in variance))]
+        estimates["variance"] = scaled(*(part * width**2 for part in variance))
+        estimates["std"] = scaled(*(np.sqrt(part) * width for part in variance))
     return estimates
-
-
-def _scaled(value: Floats, low: Floats, high: Floats) -> Estimate:
-    return Estimate(value, low, high)
 
 
 def _variance(reading: Reading, ones: Floats, places: Floats) -> tuple[Floats, Floats, Floats]:

@@ -7,7 +7,7 @@ import numpy as np
 
 from fivelock.privacy.context import Context
 from fivelock.privacy.meter import Meter
-from fivelock.privacy.noise import MISS, Integers
+from fivelock.privacy.noise import MISS, Integers, Noise
 from fivelock.privacy.rounding import number
 from fivelock.privacy.scope import Bounds
 from fivelock.privacy.scores import Nearest, Radius
@@ -15,7 +15,7 @@ from fivelock.privacy.statistics.base import Estimate, Estimates, Measure, Names
 from fivelock.privacy.totals import SCORE_ONE, Cap, Points, Sums
 from fivelock.spec.query import QUANTILE_STEPS, Query
 
-INTERVAL_SHARE = 0.06
+INTERVAL_SHARE = 0.05
 """A noisy choice says nothing of its own error, so the interval is measured; by default the value keeps the most."""
 _STEP = 1 / (SCORE_ONE * QUANTILE_STEPS)
 
@@ -47,23 +47,31 @@ def grid(column: str, bounds: Bounds, dense: int) -> tuple[Points, Integers]:
     return points, every[max(start, 0) : end + 1].astype(np.int64)
 
 
-def _density(groups: int, meter: Meter, rows: int) -> int:
-    # Choosing takes time in step with points × groups; only a nearly noiseless answer gains from more points.
-    if groups <= 20 and meter.plan.amount >= 100 * rows:
-        return 20_000
-    return 1000 if groups <= 200 else 200
+def _density(setting: Setting, meter: Meter) -> int:
+    """About four points for each step of rank that the noise can tell apart; more only slow and blur the choice."""
+    groups, rows = setting.scope.size, setting.ratio_rows.limit
+    strength = 1 / Noise(meter.plan.family, 1, meter.plan.amount).scale
+    wanted = 4.001 * strength * (setting.size_hint / groups if setting.size_hint else 250)
+    # Choosing takes time in step with points × groups.
+    most = (
+        10_000 if groups <= 20 and strength >= 100 * rows else 2000 if groups <= 50 else 1000 if groups <= 200 else 200
+    )
+    return min(max(int(wanted / 100) * 100, 100), most)
 
 
 def _quantiles(names: Names, query: Query, setting: Setting, meter: Meter) -> Estimates:
     rows = setting.ratio_rows.limit
-    points, cells = grid(str(query.column), setting.bounds, _density(setting.scope.size, meter, rows))
+    points, cells = grid(str(query.column), setting.bounds, _density(setting, meter))
     request = Sums(setting.scope, points, Cap(rows * points.one))
     values = np.clip([float(f"{points.origin + cell * points.step:.15g}") for cell in cells.tolist()], *setting.bounds)
     # A point stands for the values nearer to it than to its neighbours.
     borders = np.concatenate(([setting.bounds[0]], (values[1:] + values[:-1]) / 2, [setting.bounds[1]]))
-    widths = np.gradient(cells.astype(np.float64)) if len(cells) > 1 else np.ones(1)
+    # Weighing points by that stretch keeps the dense ones from crowding in. Generous bounds mostly overshoot at the
+    # far end, so points there weigh a third of those near zero.
+    distance = np.abs(cells) / np.abs(cells).max()
+    prior = np.gradient(cells.astype(np.float64)) / (distance + 0.5)
     levels = _levels(names, query)
-    scorers = [Nearest(cells, round(q * QUANTILE_STEPS), widths) for q in levels]
+    scorers = [Nearest(cells, round(q * QUANTILE_STEPS), prior) for q in levels]
     choice = meter.choice(f"quantile:{levels[0]:g}", request, scorers[0])
     off = math.ceil(choice.scale * math.log(1 / MISS) * _STEP)
     note = (
@@ -81,7 +89,8 @@ def _quantiles(names: Names, query: Query, setting: Setting, meter: Meter) -> Es
         wanted = math.ceil(slack + 1 / _STEP)
         radius = radii[meter.choose(role, request, Radius(cells, scorer.level, centres, radii, wanted), _STEP)]
         low, high = np.maximum(centres - radius, 0), np.minimum(centres + radius + 1, len(cells))
-        estimates[q] = Estimate(values[centres], borders[low], borders[high], note=note)
+        informed = borders[high] - borders[low] < (borders[-1] - borders[0]) / 2
+        estimates[q] = Estimate(values[centres], borders[low], borders[high], informed=informed, note=note)
     return {
         "median": [estimates[0.5]] if 0.5 in estimates else [],
         "quantile": [replace(estimates[q], q=q) for q in query.quantiles],

@@ -1,0 +1,62 @@
+"""The kernel on the real engine, with no workspace, so that a test can choose the sampler."""
+
+import tempfile
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+
+from fivelock.engine import DuckSource
+from fivelock.privacy.accounting import Account
+from fivelock.privacy.context import Context
+from fivelock.privacy.planner import make_plan
+from fivelock.privacy.run import run
+from fivelock.privacy.simulation import FastNoise, NoNoise
+from fivelock.spec.columns import Column
+from fivelock.spec.dataset import About, Budget, Policy
+from fivelock.spec.query import Query
+from fivelock.spec.reading import ReadSettings
+from fivelock.tables import prepare, read_table
+
+SHARED = Path(__file__).parents[3] / "shared"
+
+
+def shared_table(name):
+    if not (path := SHARED / "data" / name).exists():
+        pytest.skip(f"../shared/data/{name} is absent")
+    return path
+
+
+def context_of(columns, unit="id", size_hint=None, **budget):
+    about = About(name="t", unit=unit, one_row_per_unit=unit is None, size_hint=size_hint)
+    declared = {name: Column(**fields) for name, fields in columns.items()}
+    return Context(about, declared, Account.open(Budget(**(budget or {"epsilon": 3, "delta": 1e-6}))), Policy())
+
+
+@dataclass
+class Rig:
+    context: Context
+    source: DuckSource
+
+    def answers(self, times, sampler=None, **fields):
+        query = Query(**fields)
+        plan, sampler = make_plan(query, self.context), sampler or FastNoise(1)
+        return [run(plan, query, self.context, self.source, sampler) for _ in range(times)]
+
+    def answer(self, sampler=None, **fields):
+        return self.answers(1, sampler, **fields)[0]
+
+    def noiseless(self, **fields):
+        return self.answer(NoNoise(), **fields)
+
+
+@contextmanager
+def rig(source, columns, unit="id", size_hint=None, read=None, **budget):
+    context = context_of(columns, unit, size_hint, **budget)
+    with tempfile.TemporaryDirectory() as folder:
+        (cells := Path(folder, "table")).mkdir()
+        table = read_table(source, ReadSettings(**(read or {})), cells)
+        rows = prepare(table, unit, context.columns, Path(folder, "rows.parquet")).path
+        with DuckSource(rows, context.columns, Path(folder)) as engine:
+            yield Rig(context, engine)

@@ -1,0 +1,123 @@
+"""Intervals cover at least 95%. Every run is seeded, so none of these tests fails by chance."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from fivelock.privacy.derived import difference, shares
+from fivelock.privacy.simulation import FastNoise
+from tests.privacy.rig import rig
+
+GROUPS = 40
+COLUMNS = {"x": {"bounds": [0, 100]}, "g": {"keys": list(range(GROUPS))}}
+COSTS = [{"epsilon": 1}, {"rho": 0.1}]
+
+
+class TooNoisy(FastNoise):
+    def add(self, noise, totals):
+        return super().add(replace(noise, sensitivity=noise.sensitivity * 1.3), totals)
+
+    def pick(self, choice, scores):
+        return super().pick(replace(choice, sensitivity=choice.sensitivity * 30), scores)
+
+
+@pytest.fixture(scope="module")
+def people():
+    """Groups from 3 to 3,000 people with two rows each: smooth, tied, or split with a gap at the median."""
+    random = np.random.default_rng(0)
+    group = np.repeat(np.arange(GROUPS), 2 * np.geomspace(3, 3000, GROUPS).astype(int))
+    shapes = [
+        random.gamma(2, 20, len(group)),
+        random.integers(0, 4, len(group)) * 30,
+        random.choice([5, 95], len(group)),
+    ]
+    frame = pd.DataFrame({"id": np.arange(len(group)) // 2, "g": group, "x": np.choose(group % 3, shapes)})
+    with rig(frame, COLUMNS, epsilon=3, delta=1e-6, accounting="zcdp") as table:
+        yield table, frame.assign(over=frame["x"] > 100, x=frame["x"].clip(0, 100)).groupby("g")
+
+
+def truth(groups, row):
+    if row.bin:
+        return groups["x"].agg(lambda x: np.histogram(x, 2, (0, 100))[0][int(row.bin[0] > 0)]).to_numpy()
+    return {
+        "units": lambda: groups["id"].nunique(),
+        "variance": lambda: groups["x"].var(ddof=0),
+        "std": lambda: groups["x"].std(ddof=0),
+        "quantile": lambda: groups["x"].quantile(row.q),
+        "clipped": lambda: groups["over"].mean(),
+    }.get(row.statistic, lambda: groups["x"].agg(row.statistic))().to_numpy()
+
+
+def coverage(people, runs, sampler=None, narrowed=1, **fields):
+    """For each measure, the share of intervals that cover the plain value."""
+    table, groups = people
+    answers = table.answers(runs, sampler, column="x", by=["g"], max_rows=2, **fields)
+    found = {}
+    for first in (row for row in answers[0].rows if row.group == {"g": "0"}):
+        rows = [row for answer in answers for row in answer.rows if row.measure == first.measure]
+        plain = np.tile(truth(groups, first), runs)
+        # No answer makes no claim.
+        found[first.measure] = np.mean(
+            [
+                row.value is None or abs(value - (row.low + row.high) / 2) <= row.half_width / narrowed + 1e-6
+                for row, value in zip(rows, plain, strict=True)
+            ]
+        )
+    return found
+
+
+# 20,000 intervals: 94.5% is more than three standard errors below 95%.
+@pytest.mark.parametrize("cost", COSTS, ids=str)
+@pytest.mark.parametrize(
+    "statistics",
+    [["count"], ["sum"], ["units"], ["count", "sum", "mean"], ["sum", "variance", "std"], ["clipped"]],
+    ids=str,
+)
+def test_intervals_cover(people, statistics, cost):
+    assert min(coverage(people, 500, statistics=statistics, **cost).values()) > 0.945
+
+
+def test_histogram_intervals_cover(people):
+    assert min(coverage(people, 500, statistics=["histogram"], bins=2, epsilon=1).values()) > 0.945
+
+
+@pytest.mark.parametrize("cost", COSTS, ids=str)
+@pytest.mark.parametrize("interval_share", [None, 0.5])
+def test_quantile_intervals_cover(people, cost, interval_share):
+    asked = {"statistics": ["median", "quantile"], "quantiles": [0.9], "interval_share": interval_share}
+    assert min(coverage(people, 15, **asked, **cost).values()) > 0.95
+
+
+def test_noise_that_is_larger_than_planned_would_not_be_covered(people):
+    assert max(coverage(people, 100, TooNoisy(1), statistics=["count", "sum", "mean"], epsilon=1).values()) < 0.93
+    assert coverage(people, 15, TooNoisy(1), statistics=["median"], epsilon=1)["median"] < 0.93
+
+
+@pytest.mark.parametrize("cost", COSTS, ids=str)
+@pytest.mark.parametrize("statistics", [["count"], ["sum"], ["count", "sum", "variance"]], ids=str)
+def test_intervals_of_counts_and_sums_would_not_cover_if_a_tenth_narrower(people, statistics, cost):
+    found = coverage(people, 500, narrowed=1.1, statistics=statistics, **cost)
+    assert max(share for measure, share in found.items() if measure != "variance") < 0.948
+
+
+def test_shares_and_differences_cover(people):
+    table, groups = people
+    answers = table.answers(
+        2000,
+        statistics=["count", "mean"],
+        column="x",
+        by=[{"column": "g", "keys": [30, 33, 39]}],
+        max_rows=2,
+        epsilon=1,
+    )
+    counts, means = (groups["x"].agg(how).to_numpy()[[30, 33, 39]] for how in ("count", "mean"))
+    for made, plain in (
+        (lambda rows: shares(rows[::2])[0], counts[0] / counts.sum()),
+        (lambda rows: difference(rows[0], rows[2]), counts[0] - counts[1]),
+        (lambda rows: difference(rows[1], rows[3]), means[0] - means[1]),
+    ):
+        rows = [made(answer.rows) for answer in answers]
+        assert np.mean([row.low <= plain <= row.high for row in rows]) > 0.945
+        assert np.mean([abs(row.value - plain) <= row.half_width / 3 for row in rows]) < 0.9
