@@ -10,6 +10,8 @@ from pathlib import Path
 from urllib.parse import urlencode, urlsplit
 
 from playwright.sync_api import Locator, Page
+from streamlit.proto.BackMsg_pb2 import BackMsg
+from streamlit.proto.ForwardMsg_pb2 import ForwardMsg
 
 CHROMIUM_FLAGS = [
     "--disable-background-networking",
@@ -78,12 +80,20 @@ class Tab:
     frames: list[bytes] = field(default_factory=list)
     """Every WebSocket frame that the server sent."""
 
+    _run_asked: bool = False
+
     def __post_init__(self) -> None:
+        def sent(frame):
+            self._run_asked |= BackMsg.FromString(frame).HasField("rerun_script")
+
+        def received(frame):
+            self.frames.append(frame)
+            self._run_asked &= not ForwardMsg.FromString(frame).HasField("new_session")
+
         def record(connection):
             self.requests.append(connection.url)
-            connection.on(
-                "framereceived", lambda sent: self.frames.append(sent if type(sent) is bytes else sent.encode())
-            )
+            connection.on("framesent", sent)
+            connection.on("framereceived", received)
 
         self.page.on("request", lambda request: self.requests.append(request.url))
         self.page.on("console", lambda note: "Content Security Policy" in note.text and self.requests.append(note.text))
@@ -91,8 +101,14 @@ class Tab:
 
     def idle(self) -> None:
         """Wait until the page has finished drawing, and fail if it crashed."""
-        self.page.evaluate("window.idleSince = 0")
-        self.page.wait_for_function(_IDLE, polling=50)
+        # The page looks idle until a busy server starts the run that it asked for.
+        for _ in range(400):
+            self.page.evaluate("window.idleSince = 0")
+            self.page.wait_for_function(_IDLE, polling=50)
+            if not self._run_asked and self.page.evaluate(_IDLE):
+                break
+        else:
+            raise TimeoutError(f"The server never ran the page. {self.server.log.read_text()}")
         assert not self.page.locator(".st-key-crash, .stException").count(), self.server.log.read_text()
 
     def open(self, path: str = "", **query: str) -> None:

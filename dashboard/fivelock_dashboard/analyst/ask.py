@@ -5,12 +5,12 @@ import streamlit as st
 from fivelock.charts.labels import percent
 from fivelock.locks import Check
 from fivelock.privacy.remedies import remedies
-from fivelock.spec.errors import BadInput
+from fivelock.spec.errors import BadInput, Refused
 from fivelock.workspace import Dataset, Release
 from fivelock_dashboard.analyst.builder import build_query
-from fivelock_dashboard.analyst.display import show_table
+from fivelock_dashboard.analyst.display import show_heading, show_table
 from fivelock_dashboard.analyst.draft import BLANK, Draft, draft_of, essence, examples
-from fivelock_dashboard.analyst.lights import show_lights
+from fivelock_dashboard.analyst.lights import show_concerns, show_lights
 from fivelock_dashboard.analyst.preview import show_cost_and_error, show_details
 from fivelock_dashboard.analyst.result import show_result
 from fivelock_dashboard.analyst.spending import release_button
@@ -19,6 +19,8 @@ from fivelock_dashboard.analyst.words import declaration
 from fivelock_dashboard.navigation import page_at
 from fivelock_dashboard.session import needed_dataset
 from fivelock_dashboard.widgets import plain, show_error
+
+_SCROLL_TO_TOP = """<script>document.querySelector('[data-testid="stMain"]')?.scrollTo(0, 0)</script>"""
 
 
 def page() -> None:
@@ -42,11 +44,16 @@ def page() -> None:
             show_error(error)
         return
 
+    release = draft.answer[1] if check.replay and draft.answer and draft.answer[0] == essence(query) else None
     with answer:
-        if check.replay and draft.answer and draft.answer[0] == essence(query):
-            _after(draft.answer[1], check, dataset, draft)
+        show_heading(query)
+        if release:
+            _after(release, dataset)
         else:
             _before(check, dataset, draft)
+    with question:
+        better = remedies(query, dataset.context, dataset.balance(), release.answer) if release else check.remedies
+        show_suggestions(better, check, dataset, draft)
 
 
 def _starters(dataset: Dataset, draft: Draft) -> None:
@@ -63,13 +70,16 @@ def _starters(dataset: Dataset, draft: Draft) -> None:
 
 
 def _before(check: Check, dataset: Dataset, draft: Draft) -> None:
-    st.subheader(plain(check.query.title), anchor=False)
     show_cost_and_error(check, dataset)
     show_lights(check.lights)
+    show_concerns(check.lights)
     if release_button([check], dataset.balance()):
-        with st.spinner("Adding noise and charging the budget…"):
-            draft.answer = essence(check.query), dataset.release(check.query)
-        st.rerun()
+        try:
+            with st.spinner("Adding noise and charging the budget…"):
+                draft.answer = essence(check.query), dataset.release(check.query)
+            st.rerun()
+        except (BadInput, Refused) as error:
+            show_error(error)
     if draft.in_batch(check.query):
         st.page_link(page_at("batch"), label="This question is in the batch", icon=":material/playlist_add_check:")
     elif check.plan and not check.replay:
@@ -80,14 +90,13 @@ def _before(check: Check, dataset: Dataset, draft: Draft) -> None:
             type="tertiary",
             icon=":material/playlist_add:",
         )
-    show_suggestions(check.remedies, check, dataset, draft)
     show_details(check, dataset)
 
 
-def _after(release: Release, check: Check, dataset: Dataset, draft: Draft) -> None:
-    st.subheader(plain(check.query.title), anchor=False)
-    paid = "It was answered before, so nothing was charged" if release.replayed else f"It cost {percent(release.share)}"
-    st.success(f"Released. {paid}{'' if release.replayed else ' of the budget'}.", icon=":material/check_circle:")
+def _after(release: Release, dataset: Dataset) -> None:
+    cost = f"It cost {percent(release.share)} of the budget."
+    paid = "It was answered before, so nothing was charged." if release.replayed else cost
+    st.success(f"Released. {paid}", icon=":material/check_circle:")
     show_result(release, dataset.spec)
-    better = remedies(check.query, dataset.context, dataset.balance(), release.answer)
-    show_suggestions(better, check, dataset, draft)
+    # The button that led here may have been far down the page, and the answer starts at the top.
+    st.html(_SCROLL_TO_TOP, unsafe_allow_javascript=True)

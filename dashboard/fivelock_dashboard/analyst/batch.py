@@ -8,16 +8,16 @@ from fivelock.charts.labels import percent
 from fivelock.locks import Check
 from fivelock.privacy.accounting import Cost
 from fivelock.spec.errors import BadInput, Refused
-from fivelock.spec.findings import LOCK_TITLES
 from fivelock.workspace import Dataset
 from fivelock_dashboard.analyst.display import show_chart
-from fivelock_dashboard.analyst.draft import Draft, Item, draft_of, examples
-from fivelock_dashboard.analyst.releases import release_link
+from fivelock_dashboard.analyst.draft import Draft, Item, draft_of, examples, uncosted
+from fivelock_dashboard.analyst.lights import show_concerns, show_lights
+from fivelock_dashboard.analyst.releases import open_release
 from fivelock_dashboard.analyst.spending import release_button
-from fivelock_dashboard.analyst.words import error_words, measure_name, price
+from fivelock_dashboard.analyst.words import errors_words, particulars, price
 from fivelock_dashboard.navigation import page_at
 from fivelock_dashboard.session import needed_dataset
-from fivelock_dashboard.widgets import badge, plain, show_error, show_findings
+from fivelock_dashboard.widgets import badge, plain, show_error
 
 
 def page() -> None:
@@ -27,7 +27,7 @@ def page() -> None:
     draft = draft_of(dataset)
     st.markdown(
         "Give several questions one share of the budget, and Fivelock splits it among them. "
-        "After each release it plans the rest again, with what that release has shown."
+        "After each release it plans the rest again."
     )
     if not draft.batch:
         _show_empty(dataset, draft)
@@ -88,44 +88,33 @@ def _show_empty(dataset: Dataset, draft: Draft) -> None:
 
 
 def _show_item(item: Item, draft: Draft) -> DeltaGenerator:
-    card = st.container(border=True)
-    with card.container(horizontal=True, vertical_alignment="bottom"):
-        title = f"**{plain(item.query.title)}**"
+    """Returns the place for the item's plan, which cannot be made until every importance is known."""
+    key = f"{draft.dataset}/batch/{item.number}"
+    left, right = st.container(border=True).columns([5, 2], gap="medium")
+    filters = f"  \n:gray[{plain(particulars(item.query))}]" if item.query.where else ""
+    left.markdown(f"**{plain(item.query.title)}**{filters}")
+    with right.container(horizontal=True, horizontal_alignment="right", vertical_alignment="bottom"):
         if item.release:
-            st.markdown(
-                f"{title}  \n:material/check_circle: Released, for {percent(item.release.share)} of the budget.",
-                width="stretch",
-            )
-            release_link(item.release, "See the answer")
-            return card
-        st.markdown(title, width="stretch")
-        key = f"{draft.dataset}/batch/{item.number}"
-        importance = st.number_input(
-            "Importance",
-            1e-12,
-            1e15,
-            item.query.importance or 1.0,
-            1.0,
-            "%g",
-            key=key,
-            width=140,
-            help="A more important question gets more of the share, and so less noise.",
-        )
+            left.markdown(f":material/check_circle: Released, for {percent(item.release.share)} of the budget.")
+            if st.button("See the answer", f"{key}/open"):
+                open_release(item.release)
+            return left
+        hint = "A more important question gets more of the share, and so less noise."
+        first = item.query.importance or 1.0
+        importance = st.number_input("Importance", 1e-12, 1e15, first, 1.0, "%g", key=key, help=hint, width=140)
         item.query = item.query.replace(importance=importance)
         st.button("Remove", f"{key}/remove", on_click=draft.remove_from_batch, args=(item,))
-    return card
+    return left
 
 
 def _show_plan(check: Check, dataset: Dataset) -> None:
-    about, balance = dataset.spec.dataset, dataset.balance()
-    typical = check.forecast.typical[:3] if check.forecast else ()
-    errors = "; ".join(f"{measure_name(one.measure, about).lower()} {error_words(one)}" for one in typical)
-    expected = f" Expected error: {plain(errors)}." if errors else ""
-    st.markdown(f"{badge(check.status)} Gets {price(check.cost, balance)}.{expected}")
-    if check.status != "green":
-        with st.expander("What the locks found", expanded=check.status == "red", type="compact"):
-            for light in check:
-                show_findings([one for one in light.findings if one.status != "green"], LOCK_TITLES[light.lock])
+    errors = errors_words(check.forecast.typical, dataset.spec.dataset) if check.forecast else "not known"
+    st.markdown(f"{badge(check.status)} Gets {price(check.cost, dataset.balance())}. Expected error: {plain(errors)}.")
+    if not check.replay and uncosted(check.query) in {uncosted(release.query) for release in dataset.releases()}:
+        st.caption(":material/history: This question already has an answer under Releases. A new one is charged again.")
+    with st.expander("The five locks", expanded=check.status == "red", type="compact"):
+        show_lights(check.lights)
+        show_concerns(check.lights)
 
 
 def _release(items: list[Item], checks: list[Check], dataset: Dataset) -> None:

@@ -5,7 +5,9 @@ import streamlit as st
 from fivelock import charts
 from fivelock.charts.labels import percent
 from fivelock.privacy.accounting import Account
-from fivelock.privacy.composition import Steps, belief_after, total_by_pld, totals_by_rule
+from fivelock.privacy.composition import Steps, total_by_pld, totals_by_rule
+from fivelock.privacy.rounding import number
+from fivelock.report.guarantee import describe
 from fivelock.workspace import Dataset
 from fivelock_dashboard.analyst.display import show_chart, show_table
 from fivelock_dashboard.analyst.words import moment
@@ -24,12 +26,11 @@ def page() -> None:
     st.title("Budget", anchor=False)
     if (dataset := needed_dataset()) is None:
         return
-    balance, about = dataset.balance(), dataset.spec.dataset
-    account = balance.account
+    balance = dataset.balance()
+    account, guarantee = balance.account, describe(dataset.spec.dataset, balance)
     st.markdown(
-        "The budget limits what all the answers together can reveal, and what is spent never comes back. Someone who "
-        f"is 50% sure that a given {plain(about.unit_name)} is in the table can become at most "
-        f"**{percent(belief_after(float(account.epsilon)))}** sure, even once it is all spent."
+        "The budget limits what all the answers together can reveal, and what is spent never comes back. "
+        + plain(guarantee.risk)
     )
     show_chart(charts.gauge(balance.share_spent))
     for place, (title, cost) in zip(
@@ -38,12 +39,7 @@ def page() -> None:
         strict=True,
     ):
         place.metric(title, account.words(cost))
-    st.caption(
-        f"The guarantee is ε {float(account.epsilon):g}, δ {float(account.delta):g}, under {account.rule} accounting. "
-        "ε measures how much one "
-        + plain(about.unit_name)
-        + " can sway the answers, and δ is the chance that this fails."
-    )
+    st.caption(plain(f"The guarantee is {guarantee.total}. {guarantee.who} {guarantee.accounting}"))
 
     st.subheader("The ledger", anchor=False)
     _show_ledger(dataset, account)
@@ -81,7 +77,7 @@ def _show_composition(account: Account) -> None:
     lines = [
         [
             title + (" (this ledger)" if rule == account.rule else ""),
-            "–" if totals[rule] is None else f"{totals[rule]:,.3g}",
+            "–" if (total := totals[rule]) is None else number(total),
             use,
         ]
         for rule, (title, use) in _RULES.items()

@@ -1,4 +1,4 @@
-"""Tables and charts, as every analyst's page draws them."""
+"""Headings, tables and charts, as every analyst's page draws them."""
 
 from collections.abc import Sequence
 
@@ -6,9 +6,17 @@ import altair as alt
 import pandas as pd
 import streamlit as st
 
+from fivelock.spec.query import Query
+from fivelock_dashboard.analyst.words import particulars
 from fivelock_dashboard.widgets import plain
 
 _MOST_STATIC_ROWS = 40
+
+
+def show_heading(query: Query) -> None:
+    st.subheader(plain(query.title), anchor=False)
+    if query.where:
+        st.caption(plain(particulars(query)))
 
 
 def show_table(headers: Sequence[str], rows: Sequence[Sequence[str]]) -> None:

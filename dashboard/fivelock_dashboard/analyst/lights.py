@@ -17,10 +17,13 @@ QUESTIONS: Mapping[LockName, str] = {
 
 
 def show_lights(lights: Sequence[Light]) -> None:
-    """The five verdicts side by side, then every finding that needs attention, red ones first."""
     with st.container(horizontal=True, horizontal_alignment="distribute", border=True):
         for number, light in enumerate(lights, 1):
             st.markdown(f"**{number} {LOCK_TITLES[light.lock]}**  \n{badge(light.status)}", width="content")
+
+
+def show_concerns(lights: Sequence[Light]) -> None:
+    """Every finding that needs attention, red ones first."""
     for status in ("red", "amber"):
         for light in lights:
             found = [finding for finding in light.findings if finding.status == status]

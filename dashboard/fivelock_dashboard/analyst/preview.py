@@ -11,11 +11,9 @@ from fivelock.workspace import Dataset
 from fivelock.workspace.home import Home
 from fivelock_dashboard.analyst.display import show_chart
 from fivelock_dashboard.analyst.lights import show_checks, show_plan
-from fivelock_dashboard.analyst.words import error_words, measure_name, price
+from fivelock_dashboard.analyst.words import MOST_ERRORS, errors_words, price
 from fivelock_dashboard.session import workspace
 from fivelock_dashboard.widgets import plain
-
-_MOST_ERRORS = 4
 
 
 def show_cost_and_error(check: Check, dataset: Dataset) -> None:
@@ -31,9 +29,7 @@ def show_cost_and_error(check: Check, dataset: Dataset) -> None:
 
 def _show_forecast(forecast: Forecast, dataset: Dataset) -> None:
     about = dataset.spec.dataset
-    errors = [f"{measure_name(one.measure, about).lower()} {error_words(one)}" for one in forecast.typical]
-    more = f"; and {len(errors) - _MOST_ERRORS} more" if len(errors) > _MOST_ERRORS else ""
-    st.markdown(f"**Expected error:** {plain('; '.join(errors[:_MOST_ERRORS]))}{more}")
+    st.markdown(f"**Expected error:** {plain(errors_words(forecast.typical, about))}")
     assumed = f" **This assumes:** {plain(' '.join(forecast.assumptions))}" if forecast.assumptions else ""
     st.caption(f"Noise stays within this 95% of the time.{assumed}")
     if forecast.threshold is not None:
@@ -47,7 +43,7 @@ def _show_forecast(forecast: Forecast, dataset: Dataset) -> None:
 def show_details(check: Check, dataset: Dataset) -> None:
     if check.explanation:
         show_plan("What Fivelock will do", check.explanation)
-    if (forecast := check.forecast) and (forecast.by_group or len(forecast.typical) > _MOST_ERRORS):
+    if (forecast := check.forecast) and (forecast.by_group or len(forecast.typical) > MOST_ERRORS):
         with st.expander("The expected error, number by number"):
             expected = forecast.by_group or forecast.typical
             show_chart(charts.expected_chart(expected, dataset.spec.policy.reliable_error))

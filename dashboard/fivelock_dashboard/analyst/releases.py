@@ -1,10 +1,13 @@
 """Releases: every answer so far, to reopen and download for free."""
 
+from typing import NoReturn
+
 import streamlit as st
 
 from fivelock.charts.labels import percent
 from fivelock.spec.files import dump_spec
 from fivelock.workspace import Release
+from fivelock_dashboard.analyst.display import show_heading
 from fivelock_dashboard.analyst.draft import draft_of
 from fivelock_dashboard.analyst.result import show_result
 from fivelock_dashboard.analyst.words import file_name, moment
@@ -12,11 +15,12 @@ from fivelock_dashboard.navigation import go_to, page_at
 from fivelock_dashboard.session import needed_dataset
 from fivelock_dashboard.widgets import plain
 
-_RELEASE = "release"
+_CHOSEN = "release"
 
 
-def release_link(release: Release, title: str) -> None:
-    st.page_link(page_at("releases"), label=title, icon=":material/arrow_forward:", query_params={_RELEASE: release.id})
+def open_release(release: Release) -> NoReturn:
+    st.session_state[_CHOSEN] = release.id
+    go_to("releases")
 
 
 def page() -> None:
@@ -34,15 +38,16 @@ def page() -> None:
     titles = {one.id: f"{number}. {one.query.title}" for number, one in enumerate(releases, 1)}
     facts, answer = st.columns([2, 3], gap="large")
     with facts:
-        release = by_id[st.selectbox("Release", list(by_id), format_func=titles.__getitem__, key=_RELEASE)]
+        release = by_id[st.selectbox("Release", list(by_id), format_func=titles.__getitem__, key=_CHOSEN)]
         _show_facts(release)
         if st.button("Start a new question from this one", icon=":material/edit:"):
             draft_of(dataset).load(release.query)
             go_to("ask")
-        st.divider()
+        st.space()
         st.markdown("**The whole analysis as a file**")
         st.caption(
-            "The declarations and every released question, for `fivelock run`. Put your file's path in `source`."
+            "The declarations and every released question, to run from the command line. "
+            "Write your table's path in it, as its source."
         )
         st.download_button(
             "Download the spec file",
@@ -53,7 +58,7 @@ def page() -> None:
             icon=":material/download:",
         )
     with answer:
-        st.subheader(plain(release.query.title), anchor=False)
+        show_heading(release.query)
         show_result(release, dataset.spec)
 
 

@@ -12,7 +12,7 @@ from fivelock.privacy.explain import INTERVAL_MEANING
 from fivelock.spec.dataset import Spec
 from fivelock.workspace import Release
 from fivelock_dashboard.analyst.display import show_chart, show_table
-from fivelock_dashboard.analyst.lights import show_checks, show_lights, show_plan
+from fivelock_dashboard.analyst.lights import show_checks, show_concerns, show_lights, show_plan
 from fivelock_dashboard.analyst.words import file_name, measure_name
 from fivelock_dashboard.widgets import plain
 
@@ -22,6 +22,7 @@ _MOST_SHOWN = 5000
 
 
 def show_result(release: Release, spec: Spec) -> None:
+    show_lights(release.lights)
     measures = charts.measures(release.rows)
     if not measures:
         st.warning("No group was large enough to appear.", icon=":material/visibility_off:")
@@ -45,8 +46,7 @@ def show_result(release: Release, spec: Spec) -> None:
                 _show_difference(rows, f"{release.id}/{name}")
             if rows[0].statistic in _TOTALS:
                 _show_shares(rows)
-    st.markdown("#### The five locks", anchors=False)
-    show_lights(release.lights)
+    show_concerns(release.lights)
     show_plan("What Fivelock did", release.explanation)
     show_checks(release.lights)
 

@@ -33,7 +33,7 @@ def release_button(checks: Sequence[Check], balance: Balance, verb: str = "Relea
         type="primary" if primary else "secondary",
         icon=":material/lock:" if refusals else ":material/lock_open:",
         disabled=bool(refusals),
-        width="stretch",
+        width="stretch" if primary else "content",
         wrap=True,
     )
     if refusals:

@@ -26,7 +26,6 @@ def show_suggestions(remedies: Sequence[Remedy], check: Check, dataset: Dataset,
     st.markdown("#### Ways to a better answer", anchors=False)
     st.caption("Each fills in the form for you. Nothing is spent until you release it.")
     for number, (words, action, query) in enumerate(offers):
-        left, right = st.columns([5, 4], vertical_alignment="center")
-        left.markdown(plain(words))
-        key = draft.key("suggestion", number)
-        right.button(action, key, on_click=draft.load, args=(query, check.query), width="stretch")
+        with st.container(border=True, gap="xsmall"):
+            st.markdown(plain(words))
+            st.button(action, draft.key("suggestion", number), on_click=draft.load, args=(query, check.query))

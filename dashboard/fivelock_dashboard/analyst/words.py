@@ -1,6 +1,7 @@
 """Public facts as the analyst's pages word them. All of it is text, and needs `plain` before it is Markdown."""
 
 import re
+from collections.abc import Mapping, Sequence
 from datetime import datetime
 
 from fivelock.charts.labels import percent
@@ -10,7 +11,18 @@ from fivelock.privacy.rounding import number
 from fivelock.spec.columns import Column
 from fivelock.spec.dataset import About
 from fivelock.spec.keys import label
-from fivelock.spec.query import StatisticName
+from fivelock.spec.query import Condition, Operator, Query, StatisticName
+
+MOST_ERRORS = 4
+TESTS: Mapping[Operator, str] = {
+    "==": "is",
+    "!=": "is not",
+    "in": "is one of",
+    ">=": "is at least",
+    ">": "is above",
+    "<=": "is at most",
+    "<": "is below",
+}
 
 
 def statistic_names(about: About) -> dict[StatisticName, str]:
@@ -34,11 +46,28 @@ def measure_name(measure: str, about: About) -> str:
     return names.get(measure) or measure[:1].upper() + measure[1:]
 
 
+def particulars(query: Query) -> str:
+    """What a query's title leaves out: its filters."""
+
+    def words(condition: Condition) -> str:
+        values = condition.value if isinstance(condition.value, tuple) else (condition.value,)
+        shown = (f"{value:.15g}" if isinstance(value, float) else label(value) for value in values)
+        return f"{condition.column} {TESTS[condition.op]} {', '.join(shown)}"
+
+    return f"Only rows where {' and '.join(map(words, query.where))}." if query.where else ""
+
+
 def price(cost: Cost, balance: Balance) -> str:
     return f"{percent(balance.share(cost))} of the budget"
 
 
-def error_words(expected: Expected) -> str:
+def errors_words(expected: Sequence[Expected], about: About) -> str:
+    words = [f"{measure_name(one.measure, about).lower()} {_error(one)}" for one in expected[:MOST_ERRORS]]
+    more = [f"and {len(expected) - MOST_ERRORS} more"] if len(expected) > MOST_ERRORS else []
+    return "; ".join(words + more)
+
+
+def _error(expected: Expected) -> str:
     if expected.half_width is None:
         return "not predictable" if expected.relative_error is None else f"±{percent(expected.relative_error)}"
     if expected.statistic == "clipped":

@@ -8,18 +8,10 @@ import streamlit as st
 from fivelock.spec.keys import Key, as_number, label
 from fivelock.spec.query import Condition, Operator
 from fivelock_dashboard.analyst.builder.form import Form, position
+from fivelock_dashboard.analyst.words import TESTS
 
-_TESTS: Mapping[Operator, str] = {
-    "==": "is",
-    "!=": "is not",
-    "in": "is one of",
-    ">=": "is at least",
-    ">": "is above",
-    "<=": "is at most",
-    "<": "is below",
-}
 _DATE_TESTS: Mapping[Operator, str] = {
-    **_TESTS,
+    **TESTS,
     ">=": "is on or after",
     ">": "is after",
     "<=": "is on or before",
@@ -43,7 +35,7 @@ def _condition(form: Form, row: int, seed: Condition | None) -> dict[str, object
         at = position(names, seed and seed.column) or 0
         name = left.selectbox("Only rows where", names, at, **draft.kept("where", row, "column"))
         seed = seed if seed and seed.column == name else None
-        tests = _DATE_TESTS if form.columns[name].kind == "date" else _TESTS
+        tests = _DATE_TESTS if form.columns[name].kind == "date" else TESTS
         usual = "==" if form.columns[name].kind == "category" else ">="
         at = position(list(tests), seed.op if seed else usual) or 0
         op = right.selectbox("Test", list(tests), at, tests.__getitem__, **draft.kept("where", row, name, "op"))

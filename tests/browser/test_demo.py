@@ -1,0 +1,86 @@
+"""The first minutes, on the demo. The tests share its budget, so each asks a question of its own."""
+
+import csv
+import io
+import re
+import tomllib
+
+import pytest
+from playwright.sync_api import expect
+from python_calamine import CalamineWorkbook
+
+from fivelock.spec.dataset import Spec
+from fivelock.workspace import Workspace
+
+
+@pytest.fixture
+def demo(server):
+    return Workspace(server.workspace).open_demo()
+
+
+def spent(tab):
+    return float(re.search(r"([\d.]+)% spent", tab.page.get_by_test_id("stSidebar").inner_text())[1])
+
+
+def ask_for_a_count(tab, percent):
+    tab.open("ask", dataset="rand-demo")
+    tab.click("New question")
+    tab.fill("Percent", percent)
+
+
+def test_two_clicks_give_a_first_answer_which_can_be_reopened_for_free(tab, server):
+    tab.open()
+    tab.click("Open the demo")
+    before = spent(tab)
+    tab.click("Release: spend 17% of the budget. It cannot be undone.")
+    assert "It cost 17% of the budget" in tab.text()
+    assert spent(tab) == pytest.approx(before + 100 / 6, abs=1)
+    expect(tab.page.get_by_role("table").filter(has_text="95% interval").get_by_role("row")).to_have_count(1 + 4)
+
+    dataset = Workspace(server.workspace).dataset("rand-demo")
+    release, balance = dataset.releases()[-1], dataset.balance()
+    tab.go("Releases")
+    lines = list(csv.DictReader(io.StringIO(tab.download("Download CSV").decode("utf-8-sig"))))
+    assert [line["health"] for line in lines] == ["excellent", "good", "fair", "poor"]
+    assert [float(line["value"]) for line in lines] == pytest.approx([row.value for row in release.rows])
+    sheet = CalamineWorkbook.from_filelike(io.BytesIO(tab.download("Download Excel"))).get_sheet_by_index(0)
+    assert [line[0] for line in sheet.to_python()] == ["health", "excellent", "good", "fair", "poor"]
+    assert Spec.parse(tomllib.loads(tab.download("Download the spec file").decode())).queries[-1] == release.query
+    assert dataset.balance() == balance
+
+
+def test_a_double_click_charges_once_and_a_reload_or_second_tab_keeps_the_balance(tab, new_tab, demo):
+    before = demo.balance().share_spent
+    ask_for_a_count(tab, 11)
+    tab.button("Release: spend 11%").dblclick(delay=20)
+    tab.idle()
+    assert "It cost 11% of the budget" in tab.text()
+    assert demo.balance().share_spent == pytest.approx(before + 0.11)
+
+    tab.go("Budget")
+    tab.page.reload()
+    tab.idle()
+    assert spent(tab) == pytest.approx(100 * before + 11, abs=0.5)
+
+    second = new_tab()
+    ask_for_a_count(second, 11)
+    assert spent(second) == spent(tab)
+    second.click("Show the earlier answer: free")
+    assert "nothing was charged" in second.text()
+    assert demo.balance().share_spent == pytest.approx(before + 0.11)
+
+
+def test_a_red_lock_disables_the_button_and_says_why(tab, demo):
+    before = demo.balance()
+    tab.open("ask", dataset="rand-demo")
+    tab.fill("ε", 3.5)
+    expect(tab.button("Release")).to_be_disabled()
+    assert re.search(r"4 Budget\W+block\W+Red", tab.text())
+    assert "Cannot be released, because a lock is red." in tab.text()
+    assert demo.balance() == before
+
+    tab.go("Releases")
+    tab.go("Ask")
+    expect(tab.page.get_by_label("ε", exact=True)).to_have_value("3.5")
+    tab.unfold("Lock 3's test of the noise")
+    expect(tab.page.get_by_text("Exact Laplace noise keeps to the dashed line.")).to_be_visible()
