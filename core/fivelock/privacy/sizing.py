@@ -45,8 +45,10 @@ def _extend(noisy: Floats, sd: float) -> Floats:
     counts = np.zeros_like(noisy)
     counts[0], last = max(noisy[0], 0), 0
     for index in range(1, len(noisy)):
-        if noisy[index] > sd * (1.1 + 0.7 * (index - last)):
-            counts[index], last = noisy[index], index
+        if noisy[index] > (bar := sd * (1.1 + 0.7 * (index - last))):
+            # Beyond a gap, a bucket that barely clears the bar is mostly noise.
+            doubt = bar if index - last > 1 and noisy[index] < 2 * bar else 0
+            counts[index], last = noisy[index] - doubt, index
     # Sizes that fade into the noise go on fading below it; a cliff is a real end.
     if counts[last] < 6 * sd and last + 1 < len(noisy):
         tail = counts[last + 1 : last + 7]
