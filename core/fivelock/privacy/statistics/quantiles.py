@@ -15,7 +15,7 @@ from fivelock.privacy.statistics.base import Estimate, Estimates, Measure, Names
 from fivelock.privacy.totals import SCORE_ONE, Cap, Points, Sums
 from fivelock.spec.query import QUANTILE_STEPS, Query
 
-INTERVAL_SHARE = 0.05
+INTERVAL_SHARE = 0.08
 """A noisy choice says nothing of its own error, so the interval is measured; by default the value keeps the most."""
 _STEP = 1 / (SCORE_ONE * QUANTILE_STEPS)
 
