@@ -24,9 +24,11 @@ CREATE TABLE heads (
 	dataset TEXT NOT NULL,
 	number INTEGER NOT NULL,
 	hash TEXT NOT NULL,
+	signature TEXT NOT NULL,
+	signer TEXT NOT NULL,
 	PRIMARY KEY (dataset)
 );
-INSERT INTO "heads" VALUES('pay',2,'33ccfceb101c36b1de80ff50a963a225d41679b4e58415532f9d2dea69609eba');
+INSERT INTO "heads" VALUES('pay',2,'33ccfceb101c36b1de80ff50a963a225d41679b4e58415532f9d2dea69609eba','1409c79d3d088b9e7cfbe709696432bc1dde30a77ae8dbec765c865c0483a99f72fac05d124e7ceff31aa66ceac6860a7c72c6a885c21ce2ac372ae807b3b70a','139e3940e64b5491722088d9a0d741628fc826e09475d341a780acde3c4b8070');
 CREATE INDEX events_by_kind ON events (kind, dataset, number);
 CREATE INDEX events_by_key ON events (dataset, "key", kind, number);
 CREATE TRIGGER events_refuse_update BEFORE UPDATE ON events BEGIN SELECT RAISE(ABORT, 'the ledger is append-only'); END;

@@ -9,9 +9,11 @@ import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from alembic.script import ScriptDirectory
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from sqlalchemy import NullPool, create_engine
 
 from fivelock.ledger import Ledger, migrations, schema
+from fivelock.ledger.signing import store_key
 from fivelock.spec.errors import BadInput
 
 NEXT = f"{int(schema.VERSION) + 1:04}"
@@ -27,6 +29,7 @@ def path(tmp_path):
     """A ledger as the first schema stored it. Every later version must open it, so the dump never changes."""
     with closing(sqlite3.connect(tmp_path / "ledger.sqlite")) as connection:
         connection.executescript(Path(__file__).with_name("ledger_0001.sql").read_text(encoding="utf-8"))
+    store_key(tmp_path, Ed25519PrivateKey.from_private_bytes(bytes(32)))
     return tmp_path / "ledger.sqlite"
 
 
@@ -61,15 +64,15 @@ def test_a_ledger_of_the_first_schema_opens_verifies_and_grows(path):
 
 
 def test_a_later_version_migrates_a_ledger_and_keeps_its_chain(path, next_version):
-    next_version("ALTER TABLE heads ADD COLUMN signature TEXT")
+    next_version("ALTER TABLE heads ADD COLUMN later TEXT")
     with Ledger(path).reading("pay") as chain:
         assert (len(chain.events()), chain.fault()) == (2, None)
-    assert sql(path, "SELECT version_num, signature FROM alembic_version, heads") == [(NEXT, None)]
+    assert sql(path, "SELECT version_num, later FROM alembic_version, heads") == [(NEXT, None)]
 
 
 def test_a_migration_that_fails_halfway_changes_nothing(path, next_version):
     before = sql(path, "SELECT * FROM sqlite_master, alembic_version")
-    next_version("ALTER TABLE heads ADD COLUMN signature TEXT", "DELETE FROM events")
+    next_version("ALTER TABLE heads ADD COLUMN later TEXT", "DELETE FROM events")
     with pytest.raises(BadInput):
         Ledger(path)
     assert sql(path, "SELECT * FROM sqlite_master, alembic_version") == before

@@ -196,7 +196,9 @@ def test_a_row_of_the_wrong_shape_is_reported_as_damage(ledger, path, script):
 def test_the_folder_the_file_and_its_side_files_are_for_the_owner_alone(ledger, path):
     with ledger.writing("pay") as chain:
         chain.append("release", "ana", "{}")
-        assert [file.stat().st_mode & 0o777 for file in path.parent.iterdir()] == [0o600] * 3
+        modes = {file.name: file.stat().st_mode & 0o777 for file in path.parent.rglob("*") if file.is_file()}
+    assert {"ledger.sqlite", "ledger.sqlite-wal", "ledger.sqlite-shm", "signing.key"} <= set(modes)
+    assert set(modes.values()) == {0o600}
     assert path.parent.stat().st_mode & 0o777 == 0o700
     path.chmod(0o644)
     Ledger(path)
@@ -212,5 +214,6 @@ def test_signs_that_mean_something_in_a_url_are_plain_in_a_path(tmp_path):
     path = tmp_path / "50% of #1 性别" / "a%20b.sqlite"
     with Ledger(path).writing("pay") as chain:
         chain.append("registration", "sam", "{}")
-    assert [file for file in tmp_path.rglob("*") if file.is_file()] == [path]
+    assert list(tmp_path.rglob("*.sqlite*")) == [path]
+    assert list(tmp_path.iterdir()) == [path.parent]
     assert Ledger(path).datasets("registration") == ("pay",)

@@ -31,6 +31,8 @@ heads = Table(
     Column("dataset", Text, primary_key=True),
     Column("number", Integer, nullable=False),
     Column("hash", Text, nullable=False),
+    Column("signature", Text, nullable=False),
+    Column("signer", Text, nullable=False),  # The key's fingerprint. It only helps to name a fault.
 )
 
 versions = Table("alembic_version", metadata, Column("version_num", String(32), primary_key=True))

@@ -9,8 +9,9 @@ from pathlib import Path
 
 from sqlalchemy import ColumnElement, Connection, Executable, func, insert, select, update
 
-from fivelock.ledger.chain import Event, Head, end_fault, first_fault, following
+from fivelock.ledger.chain import START, Event, Head, end_fault, first_fault, following
 from fivelock.ledger.schema import events, heads
+from fivelock.ledger.signing import SignedHead, fingerprint, sign_head, workspace_key
 from fivelock.ledger.sqlite import DAMAGED, Database
 from fivelock.ledger.versioning import make_current, require_current
 from fivelock.spec.errors import BadInput
@@ -93,8 +94,19 @@ class Chain:
         event = following(head, dataset=self.dataset, kind=kind, at=now, actor=actor, body=body, key=key)
         self._transaction.run(insert(events).values(asdict(event)))
         move = update(heads).where(heads.c.dataset == self.dataset) if head.number else insert(heads)
-        self._transaction.run(move.values(dataset=self.dataset, number=event.number, hash=event.hash))
+        signer = workspace_key(self._transaction.database.path.parent)
+        signed = sign_head(signer, self.dataset, event.number, event.hash)
+        self._transaction.run(move.values(**asdict(signed), signer=fingerprint(signer.public_key())))
         return event
+
+    def signed_head(self) -> SignedHead:
+        query = select(heads.c.number, heads.c.hash, heads.c.signature).where(heads.c.dataset == self.dataset)
+        match self._transaction.run(query):
+            case []:
+                return SignedHead(self.dataset, 0, START, "")
+            case [(int(number), str(sealed), str(signature))]:
+                return SignedHead(self.dataset, number, sealed, signature)
+        raise self._transaction.database.problem(DAMAGED)
 
     def _matching(self, kinds: Sequence[str]) -> list[ColumnElement[bool]]:
         return [events.c.dataset == self.dataset, *([events.c.kind.in_(kinds)] if kinds else [])]

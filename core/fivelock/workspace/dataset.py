@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping
 
 from fivelock.ledger.events import Exported
+from fivelock.ledger.signing import SignedHead
 from fivelock.locks import BiasVerdict, Check
 from fivelock.privacy.accounting import Balance
 from fivelock.privacy.batch import plan_batch
@@ -79,6 +80,10 @@ class Dataset:
     def fault(self) -> str | None:
         """The first sign that the ledger was altered. This hashes every event; the balance is added up afresh too."""
         return self._journal.state(verify=True).fault
+
+    def signed_head(self) -> SignedHead:
+        """Where the chain now ends, with the signature that the ledger holds for it."""
+        return self._journal.signed_head()
 
     def record_export(self, what: str) -> None:
         """Note that something, such as "the report as PDF", left the workspace."""

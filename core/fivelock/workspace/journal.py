@@ -7,6 +7,7 @@ from dataclasses import replace
 from fivelock.ledger import Chain, Event, Ledger
 from fivelock.ledger.chain import digest
 from fivelock.ledger.events import Body, decode, encode
+from fivelock.ledger.signing import SignedHead
 from fivelock.spec.errors import BadInput, Refused
 from fivelock.spec.findings import Finding
 from fivelock.workspace.state import State, after
@@ -88,6 +89,10 @@ class Journal:
         if state.fault and not state.registered:
             raise broken(state.fault)
         return state
+
+    def signed_head(self) -> SignedHead:
+        with self._ledger.reading(self.name) as chain:
+            return chain.signed_head()
 
     @contextmanager
     def writing(self, *, verify: bool = True) -> Iterator[Page]:

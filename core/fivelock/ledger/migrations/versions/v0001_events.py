@@ -39,6 +39,8 @@ def upgrade() -> None:
         Column("dataset", Text, primary_key=True),
         Column("number", Integer, nullable=False),
         Column("hash", Text, nullable=False),
+        Column("signature", Text, nullable=False),
+        Column("signer", Text, nullable=False),
     )
     for name, moment in REFUSALS.items():
         op.execute(f"CREATE TRIGGER {name} {moment} BEGIN SELECT RAISE(ABORT, 'the ledger is append-only'); END")
