@@ -14,6 +14,7 @@ from pydantic import ConfigDict, TypeAdapter
 from fivelock.privacy.accounting import Account, Cost
 from fivelock.privacy.answer import Answer
 from fivelock.privacy.plan import Plan
+from fivelock.spec.answers import Answers
 from fivelock.spec.dataset import Spec
 from fivelock.spec.findings import Finding, Light
 from fivelock.spec.query import Query
@@ -128,8 +129,29 @@ class Exported(_Body):
     what: str
 
 
+@dataclass(frozen=True)
+class SignedOff(_Body):
+    """An officer signed the impact assessment: these answers, and every event before this one."""
+
+    kind = "sign_off"
+
+    by: str
+    answers: Answers
+    comment: str = ""
+
+
 Body: TypeAlias = (
-    Registered | Versioned | Amended | Released | Refusal | Looked | Overridden | BiasAttested | BoundsKept | Exported
+    Registered
+    | Versioned
+    | Amended
+    | Released
+    | Refusal
+    | Looked
+    | Overridden
+    | BiasAttested
+    | BoundsKept
+    | Exported
+    | SignedOff
 )
 _TYPES: dict[str, type[Body]] = {body.kind: body for body in get_args(Body)}
 

@@ -11,6 +11,7 @@ from fivelock.privacy.context import Context
 from fivelock.spec.dataset import Spec
 from fivelock.spec.query import Query
 from fivelock.workspace.amending import statement
+from fivelock.workspace.assessment import Assessment
 from fivelock.workspace.disclosures import disclosures
 from fivelock.workspace.entries import Entry, entries
 from fivelock.workspace.gate import release_all
@@ -45,6 +46,11 @@ class Dataset:
     def context(self) -> Context:
         """The public facts that a plan is made from. Its columns have any kept bounds filled in."""
         return self._journal.state().context
+
+    @property
+    def assessment(self) -> Assessment:
+        """The impact assessment's questionnaire and sign-off."""
+        return Assessment(self._home, self._journal, lambda *roles: None)
 
     def balance(self) -> Balance:
         return self._journal.state().balance

@@ -57,6 +57,8 @@ def _summary(record: Record, before: Terms | None) -> str:
             return f'Kept the bounds {low:.15g} to {high:.15g} for "{body.column}", from release {body.release}.'
         case events.Exported():
             return f"Exported {sentence(body.what)}"
+        case events.SignedOff():
+            return f"Signed the impact assessment as {sentence(body.by)} {body.comment}".strip()
         case None:
             return "This event cannot be read."
 
