@@ -1,7 +1,6 @@
 """The hash chain: how an event is sealed, and how a change to the record is found. No I/O.
 
-The hashes have no secret. They expose accidents and careless edits, but whoever can write the file can rebuild a
-whole chain, which only a copy of the head kept elsewhere, such as in a report, shows.
+The hashes have no secret, so whoever can write the database can rebuild a whole chain. The signed head shows that.
 """
 
 import hashlib

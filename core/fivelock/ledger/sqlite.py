@@ -4,19 +4,16 @@ import os
 import sqlite3
 import threading
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
 from urllib.parse import quote
 
 from sqlalchemy import Connection, NullPool, create_engine
-from sqlalchemy.exc import DBAPIError
 
-from fivelock.spec.errors import BadInput
+from fivelock.ledger.database import DAMAGED, Database
 
 WAIT_SECONDS = 60.0
 
-DAMAGED = "is damaged, or is not a Fivelock ledger. Restore it from a backup; a new ledger forgets what was spent."
 _CAUSES = {
     sqlite3.SQLITE_BUSY: "is locked by another program, which has not let go of it. Close that program and try again.",
     sqlite3.SQLITE_FULL: "cannot be written, because the disk is full. Free some space and try again.",
@@ -31,46 +28,20 @@ _CAUSES = {
 _creating = threading.Lock()
 
 
-class Database:
+class Sqlite(Database):
     """A ledger's file, which is created empty if it is missing."""
 
     def __init__(self, path: Path) -> None:
         self.path = path.absolute()
+        engine = create_engine("sqlite://", creator=self._connect, poolclass=NullPool, hide_parameters=True)
+        super().__init__(str(self.path), engine)
         self._create()
-        # A connection lasts for one transaction, so none crosses a thread or a fork, and there is nothing to close.
-        self._engine = create_engine("sqlite://", creator=self._connect, poolclass=NullPool, hide_parameters=True)
 
-    def problem(self, cause: str) -> BadInput:
-        return BadInput(f"{self.path}: the ledger {cause}")
+    def _begin(self, connection: Connection, *, write: bool) -> None:
+        connection.exec_driver_sql("BEGIN IMMEDIATE" if write else "BEGIN")
 
-    @contextmanager
-    def explaining(self) -> Iterator[None]:
-        """Turn the database's errors into plain words. Their own text is dropped, as it can quote an event."""
-        try:
-            yield
-        except DBAPIError as error:
-            raise self.problem(_CAUSES.get(_code(error.orig), DAMAGED)) from None
-        except UnicodeDecodeError:
-            raise self.problem(DAMAGED) from None
-        except UnicodeEncodeError:
-            raise self.problem("cannot hold text that is not valid Unicode. Type the name or text again.") from None
-
-    @contextmanager
-    def transaction(self, *, write: bool) -> Iterator[Connection]:
-        """Commits on leaving, and rolls back on any exception, which passes through unchanged."""
-        with self.explaining():
-            connection = self._engine.connect()
-        try:
-            with self.explaining():
-                # IMMEDIATE takes the write lock before the first read, so what a writer read is still true at commit.
-                connection.exec_driver_sql("BEGIN IMMEDIATE" if write else "BEGIN")
-            yield connection
-            with self.explaining():
-                if write:
-                    connection.commit()
-        finally:
-            with self.explaining():
-                connection.close()
+    def _cause(self, error: BaseException | None) -> str:
+        return _CAUSES.get(_code(error), DAMAGED)
 
     def _create(self) -> None:
         # SQLite would make the file readable by all. It gives its side files the mode of the main one.

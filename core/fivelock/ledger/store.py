@@ -2,21 +2,26 @@
 
 import threading
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import asdict, fields
-from datetime import UTC, datetime
 from pathlib import Path
 
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
 from sqlalchemy import ColumnElement, Connection, Executable, func, insert, select, update
 
-from fivelock.ledger.chain import START, Event, Head, end_fault, first_fault, following
+from fivelock.ledger.chain import Event, Head, end_fault, first_fault, following
+from fivelock.ledger.contents import Contents, no_head, now, unsigned
+from fivelock.ledger.database import DAMAGED, Database
+from fivelock.ledger.marks import read_mark, write_mark
+from fivelock.ledger.postgres import Postgres
 from fivelock.ledger.schema import events, heads
-from fivelock.ledger.signing import SignedHead, fingerprint, sign_head, workspace_key
-from fivelock.ledger.sqlite import DAMAGED, Database
-from fivelock.ledger.versioning import make_current, require_current
+from fivelock.ledger.signing import KEY_FILE, SignedHead, fingerprint, sign_head, stored_key, workspace_key
+from fivelock.ledger.sqlite import Sqlite
+from fivelock.ledger.versioning import make_current, rebuild, require_current
 from fivelock.spec.errors import BadInput
 
-_EVENTS = select(*(events.c[field.name] for field in fields(Event))).order_by(events.c.number)
+_EVENTS = select(*(events.c[field.name] for field in fields(Event)))
+_HEADS = select(*(heads.c[field.name] for field in fields(SignedHead)))
 
 
 class _Transaction:
@@ -41,6 +46,9 @@ class _Transaction:
             self._failure = error
             raise
 
+    def rebuild(self) -> None:
+        rebuild(self.database, self._connection)
+
     def require_sound(self) -> None:
         if self._failure:
             raise self._failure
@@ -49,13 +57,56 @@ class _Transaction:
         names = select(events.c.dataset).where(events.c.kind == kind).group_by(events.c.dataset)
         return tuple(str(name) for (name,) in self.run(names.order_by(func.min(events.c.id))))
 
+    def events(self, order: ColumnElement[int], *tests: ColumnElement[bool]) -> tuple[Event, ...]:
+        return tuple(self._event(row) for row in self.run(_EVENTS.where(*tests).order_by(order)))
+
+    def heads(self, *tests: ColumnElement[bool]) -> tuple[SignedHead, ...]:
+        return tuple(self._head(row) for row in self.run(_HEADS.where(*tests).order_by(heads.c.dataset)))
+
+    def _event(self, row: Sequence[object]) -> Event:
+        # SQLite lets any column hold any type, so a damaged row can hold anything.
+        match row:
+            case str(dataset), int(n), str(kind), str(at), str(actor), str(body), key, str(previous), str(sealed):
+                if key is None or isinstance(key, str):
+                    return Event(dataset, n, kind, at, actor, body, key, previous, sealed)
+        raise self.database.problem(DAMAGED)
+
+    def _head(self, row: Sequence[object]) -> SignedHead:
+        match row:
+            case str(dataset), int(number), str(sealed), str(signature):
+                return SignedHead(dataset, number, sealed, signature)
+        raise self.database.problem(DAMAGED)
+
+
+class Whole:
+    """Every chain at once, inside one transaction, for a backup or a restore."""
+
+    def __init__(self, transaction: _Transaction) -> None:
+        self._transaction = transaction
+
+    def read(self) -> Contents:
+        return Contents(self._transaction.events(events.c.id), self._transaction.heads())
+
+    def replace(self, contents: Contents, signer: Ed25519PublicKey) -> None:
+        self._transaction.rebuild()
+        for event in contents.events:
+            self._transaction.run(insert(events).values(asdict(event)))
+        for head in contents.heads:
+            self._transaction.run(insert(heads).values(**asdict(head), signer=fingerprint(signer)))
+
 
 class Chain:
     """One dataset's events, inside one transaction. Where no kinds are named, every kind is meant."""
 
-    def __init__(self, transaction: _Transaction, dataset: str, *, writable: bool) -> None:
+    def __init__(
+        self, transaction: _Transaction, dataset: str, folder: Path, mark: SignedHead | None, *, writable: bool
+    ) -> None:
         self.dataset = dataset
-        self._transaction = transaction
+        self.signed: SignedHead | None = None
+        """The head that this transaction signed last."""
+        self.opened = {dataset: self}
+        """Every chain of this transaction."""
+        self._transaction, self._folder, self._mark = transaction, folder, mark
         self._writable = writable
 
     def events(self, *kinds: str, after: int = 0) -> tuple[Event, ...]:
@@ -78,66 +129,100 @@ class Chain:
         """As `Ledger.datasets`, inside this transaction."""
         return self._transaction.datasets(kind)
 
+    def beside(self, dataset: str) -> "Chain":
+        """Another dataset's chain, inside this transaction. A writer shuts out the writers of every chain."""
+        if not self._writable:
+            raise RuntimeError("Only a chain from Ledger.writing leads to others.")
+        if dataset not in self.opened:
+            other = Chain(self._transaction, dataset, self._folder, read_mark(self._folder, dataset), writable=True)
+            self.opened[dataset], other.opened = other, self.opened
+        return self.opened[dataset]
+
     def fault(self) -> str | None:
         """The first sign that the record was changed, in plain words. This reads and hashes every event."""
-        chain = self.events()
-        return first_fault(chain) or end_fault(chain[-1] if chain else None, self._stored_head())
+        return first_fault(self.events()) or self.end_fault()
+
+    def end_fault(self) -> str | None:
+        """As `fault`, for a reader who has already checked the events: is this the end that the workspace signed?"""
+        head = self.signed_head()
+        if fault := end_fault(self.head(), Head(head.number, head.hash)) or self._key_fault(head):
+            return fault
+        return self._mark and self._falls_short(self._mark, "the workspace's folder")
+
+    def fault_against(self, earlier: SignedHead) -> str | None:
+        """How the chain fails to carry on from a head that was once put in a report."""
+        key = stored_key(self._folder)
+        if key is None or not earlier.verify(key.public_key()):
+            return "The report's head was not signed with this workspace's key: the key was replaced, or is another's."
+        return self._falls_short(earlier, "the report")
 
     def append(self, kind: str, actor: str, body: str, key: str | None = None) -> Event:
         if not self._writable:
             raise RuntimeError("Only a chain from Ledger.writing can be appended to.")
-        head = self._stored_head()
-        # Moving the head on would wipe out the only sign of such a fault.
-        if fault := end_fault(self.head(), head):
+        # Signing a new head would wipe out the only sign of such a fault.
+        if not self.signed and (fault := self.end_fault()):
             raise self._transaction.database.problem(f'of "{self.dataset}" is broken. {fault} Restore a backup.')
-        now = datetime.now(UTC).isoformat(timespec="seconds")
-        event = following(head, dataset=self.dataset, kind=kind, at=now, actor=actor, body=body, key=key)
+        head, signer = self.signed or self.signed_head(), workspace_key(self._folder)
+        end = Head(head.number, head.hash)
+        event = following(end, dataset=self.dataset, kind=kind, at=now(), actor=actor, body=body, key=key)
+        signed = sign_head(signer, self.dataset, event.number, event.hash)
         self._transaction.run(insert(events).values(asdict(event)))
         move = update(heads).where(heads.c.dataset == self.dataset) if head.number else insert(heads)
-        signer = workspace_key(self._transaction.database.path.parent)
-        signed = sign_head(signer, self.dataset, event.number, event.hash)
         self._transaction.run(move.values(**asdict(signed), signer=fingerprint(signer.public_key())))
+        self.signed = signed
         return event
 
     def signed_head(self) -> SignedHead:
-        query = select(heads.c.number, heads.c.hash, heads.c.signature).where(heads.c.dataset == self.dataset)
-        match self._transaction.run(query):
+        found = self._transaction.heads(heads.c.dataset == self.dataset)
+        return found[0] if found else no_head(self.dataset)
+
+    def _key_fault(self, head: SignedHead) -> str | None:
+        key = stored_key(self._folder)
+        if key and head.verify(key.public_key()):
+            return None
+        # A new chain has no signature yet, but must not be started under another key than the rest of the ledger.
+        own = [heads.c.dataset == self.dataset] if head.number else []
+        signers = {signer for (signer,) in self._transaction.run(select(heads.c.signer).where(*own))}
+        if not signers:
+            return None
+        if key is None:
+            return f"The workspace's signing key, {KEY_FILE}, is missing or damaged, so no event can be verified."
+        if fingerprint(key.public_key()) not in signers:
+            return f"The ledger was signed with another key: {KEY_FILE} was replaced, or the ledger was rewritten."
+        return unsigned(head) if head.number else None
+
+    def _falls_short(self, earlier: SignedHead, witness: str) -> str | None:
+        there = select(events.c.hash).where(events.c.dataset == self.dataset, events.c.number == earlier.number)
+        match self._transaction.run(there):
             case []:
-                return SignedHead(self.dataset, 0, START, "")
-            case [(int(number), str(sealed), str(signature))]:
-                return SignedHead(self.dataset, number, sealed, signature)
-        raise self._transaction.database.problem(DAMAGED)
+                end = self.signed_head().number
+                return (
+                    f"The ledger was rolled back: it ends at event {end}, but {witness} shows event {earlier.number}."
+                )
+            case [(sealed,)] if sealed == earlier.hash:
+                return None
+        return f"The ledger was rolled back or rewritten: its event {earlier.number} is not the one {witness} shows."
 
     def _matching(self, kinds: Sequence[str]) -> list[ColumnElement[bool]]:
         return [events.c.dataset == self.dataset, *([events.c.kind.in_(kinds)] if kinds else [])]
 
     def _read(self, *tests: ColumnElement[bool]) -> tuple[Event, ...]:
-        return tuple(self._event(row) for row in self._transaction.run(_EVENTS.where(*tests)))
-
-    def _event(self, row: Sequence[object]) -> Event:
-        # SQLite lets any column hold any type, so a damaged row can hold anything.
-        match row:
-            case str(dataset), int(n), str(kind), str(at), str(actor), str(body), key, str(previous), str(sealed):
-                if key is None or isinstance(key, str):
-                    return Event(dataset, n, kind, at, actor, body, key, previous, sealed)
-        raise self._transaction.database.problem(DAMAGED)
-
-    def _stored_head(self) -> Head:
-        match self._transaction.run(select(heads.c.number, heads.c.hash).where(heads.c.dataset == self.dataset)):
-            case []:
-                return Head()
-            case [(int(number), str(sealed))]:
-                return Head(number, sealed)
-        raise self._transaction.database.problem(DAMAGED)
+        return self._transaction.events(events.c.number, *tests)
 
 
 class Ledger:
-    """Every dataset's chain, in one file that any number of threads and processes may share."""
+    """Every dataset's chain, in one database that any number of threads and processes may share."""
 
-    def __init__(self, path: Path) -> None:
-        self._database = Database(path)
+    def __init__(self, path: Path, url: str | None = None) -> None:
+        """In PostgreSQL at `url`, or else in the SQLite file at `path`. The key is in that file's folder either way."""
+        self._database: Database = Postgres(url) if url else Sqlite(path)
+        self._folder = path.absolute().parent
         self._writers: set[int] = set()
         make_current(self._database)
+
+    def is_empty(self) -> bool:
+        with self._transaction(write=False) as transaction:
+            return not transaction.run(select(events.c.id).limit(1))
 
     def datasets(self, kind: str) -> tuple[str, ...]:
         """The datasets that have an event of this kind, in the order of their first such event."""
@@ -147,18 +232,34 @@ class Ledger:
     @contextmanager
     def reading(self, dataset: str) -> Iterator[Chain]:
         """The chain as it stood on entering, whatever is written meanwhile."""
+        mark = read_mark(self._folder, dataset)  # Before the snapshot, or another's commit could look like a rollback.
         with self._transaction(write=False) as transaction:
-            yield Chain(transaction, dataset, writable=False)
+            yield Chain(transaction, dataset, self._folder, mark, writable=False)
 
     @contextmanager
     def writing(self, dataset: str) -> Iterator[Chain]:
         """The chain, with every other writer shut out. All appends reach the disk on leaving; on an exception, none."""
+        with self._alone() as transaction:
+            chain = Chain(transaction, dataset, self._folder, read_mark(self._folder, dataset), writable=True)
+            yield chain
+        for signed in filter(None, (each.signed for each in chain.opened.values())):
+            # The events are committed, so a full disk here must not look like a failure to commit them.
+            with suppress(OSError):
+                write_mark(self._folder, signed)
+
+    @contextmanager
+    def whole(self, *, write: bool) -> Iterator[Whole]:
+        with self._alone() if write else self._transaction(write=False) as transaction:
+            yield Whole(transaction)
+
+    @contextmanager
+    def _alone(self) -> Iterator[_Transaction]:
         if (thread := threading.get_ident()) in self._writers:
             raise RuntimeError("This thread is already writing to the ledger, and would wait for itself.")
         self._writers.add(thread)
         try:
             with self._transaction(write=True) as transaction:
-                yield Chain(transaction, dataset, writable=True)
+                yield transaction
         finally:
             self._writers.remove(thread)
 

@@ -3,7 +3,7 @@
 from sqlalchemy import Connection, inspect, select
 
 from fivelock.ledger import schema
-from fivelock.ledger.sqlite import DAMAGED, Database
+from fivelock.ledger.database import DAMAGED, Database
 
 
 def make_current(database: Database) -> None:
@@ -18,6 +18,17 @@ def make_current(database: Database) -> None:
             upgrade(connection)
 
 
+def rebuild(database: Database, connection: Connection) -> None:
+    """Empty tables in place of the present ones, inside the caller's transaction. Only a restore does this."""
+    from fivelock.ledger.migrations import upgrade
+
+    with database.explaining():
+        # Every reader starts with the first of these, so dropping it first cannot deadlock with one.
+        for table in (schema.versions, schema.events, schema.heads):
+            table.drop(connection)
+        upgrade(connection)
+
+
 def require_current(database: Database, connection: Connection) -> None:
     """A running dashboard can outlive its ledger's schema, when a newer Fivelock opens the same workspace."""
     if _stamp(database, connection) != schema.VERSION:
@@ -25,9 +36,12 @@ def require_current(database: Database, connection: Connection) -> None:
 
 
 def _version(database: Database, connection: Connection) -> str | None:
-    """None for an empty database. Another program's database counts as damaged, so it gets no tables."""
+    """None for an empty database. Another program's database gets no tables."""
     with database.explaining():
-        return _stamp(database, connection) if inspect(connection).get_table_names() else None
+        tables = inspect(connection).get_table_names()
+    if tables and schema.versions.name not in tables and schema.events.name not in tables:
+        raise database.problem("cannot be kept here: this database is not a Fivelock ledger. Give it an empty one.")
+    return _stamp(database, connection) if tables else None
 
 
 def _stamp(database: Database, connection: Connection) -> str:

@@ -6,8 +6,7 @@ from sqlalchemy import Column, Integer, Text, UniqueConstraint
 revision = "0001"
 down_revision = None
 
-# SQLite's own syntax: another database needs its own triggers here.
-REFUSALS = {
+SQLITE_REFUSALS = {
     "events_refuse_update": "BEFORE UPDATE ON events",
     "events_refuse_delete": "BEFORE DELETE ON events",
     # INSERT OR REPLACE deletes a row without firing the trigger above.
@@ -15,6 +14,11 @@ REFUSALS = {
         SELECT 1 FROM events WHERE id = NEW.id OR (dataset = NEW.dataset AND number = NEW.number)
     )""",
 }
+POSTGRES_REFUSALS = (
+    """CREATE OR REPLACE FUNCTION events_refuse() RETURNS trigger LANGUAGE plpgsql
+    AS $$ BEGIN RAISE EXCEPTION 'the ledger is append-only'; END $$""",
+    "CREATE TRIGGER events_refuse BEFORE UPDATE OR DELETE OR TRUNCATE ON events EXECUTE FUNCTION events_refuse()",
+)
 
 
 def upgrade() -> None:
@@ -42,5 +46,9 @@ def upgrade() -> None:
         Column("signature", Text, nullable=False),
         Column("signer", Text, nullable=False),
     )
-    for name, moment in REFUSALS.items():
+    if op.get_bind().dialect.name == "postgresql":
+        for statement in POSTGRES_REFUSALS:
+            op.execute(statement)
+        return
+    for name, moment in SQLITE_REFUSALS.items():
         op.execute(f"CREATE TRIGGER {name} {moment} BEGIN SELECT RAISE(ABORT, 'the ledger is append-only'); END")
