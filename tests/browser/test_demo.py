@@ -3,14 +3,14 @@
 import csv
 import io
 import re
-import tomllib
 
 import pytest
 from playwright.sync_api import expect
 from python_calamine import CalamineWorkbook
 
-from fivelock.spec.dataset import Spec
+from fivelock.spec.files import load_spec
 from fivelock.workspace import Workspace
+from fivelock_data import DEMO_SPEC
 
 
 @pytest.fixture
@@ -28,7 +28,7 @@ def ask_for_a_count(tab, percent):
     tab.fill("Percent", percent)
 
 
-def test_two_clicks_give_a_first_answer_which_can_be_reopened_for_free(tab, server):
+def test_two_clicks_give_a_first_answer_which_can_be_reopened_for_free(tab, server, tmp_path):
     tab.open()
     tab.click("Open the demo")
     before = spent(tab)
@@ -45,7 +45,9 @@ def test_two_clicks_give_a_first_answer_which_can_be_reopened_for_free(tab, serv
     assert [float(line["value"]) for line in lines] == pytest.approx([row.value for row in release.rows])
     sheet = CalamineWorkbook.from_filelike(io.BytesIO(tab.download("Download Excel"))).get_sheet_by_index(0)
     assert [line[0] for line in sheet.to_python()] == ["health", "excellent", "good", "fair", "poor"]
-    assert Spec.parse(tomllib.loads(tab.download("Download the spec file").decode())).queries[-1] == release.query
+    (spec := tmp_path / "analysis.toml").write_bytes(tab.download("Download the spec file"))
+    again = Workspace(server.workspace).run(load_spec(spec, source=load_spec(DEMO_SPEC).dataset.source))
+    assert (again[-1].replayed, again[-1].rows) == (True, release.rows)
     assert dataset.balance() == balance
 
 

@@ -48,6 +48,8 @@ def ask(tab):
     tab.click("Add a filter")
     tab.choose("Only rows where", "age")
     tab.fill("Value", 18)
+    tab.unfold("Noise, δ and caps")
+    tab.fill("Most rows of one patient", 1)
 
 
 def test_upload_declare_ask_release_and_report(tab, server):
@@ -68,9 +70,11 @@ def test_upload_declare_ask_release_and_report(tab, server):
     }
     assert set(lines) == set(WARDS)
     for ward in ("north", "south"):
-        assert abs(float(lines[ward]["value"]) - WARDS[ward][1]) < 12
+        assert abs(float(lines[ward]["value"]) - WARDS[ward][1]) < 5
         assert float(lines[ward]["low"]) <= float(lines[ward]["value"]) <= float(lines[ward]["high"])
-    expect(tab.page.get_by_role("row").filter(has_text="annex")).to_contain_text("Unreliable")
+    for ward, line in lines.items():
+        verdict = {"true": "● Reliable", "false": "▲ Unreliable"}[line["reliable"].lower()]
+        expect(tab.page.get_by_role("row").filter(has_text=ward)).to_contain_text(verdict)
     expect(tab.page.get_by_text("Error from noise, as a share of the value")).to_be_visible()
     expect(tab.page.get_by_test_id("stSidebar")).to_contain_text("50% spent")
 

@@ -10,6 +10,7 @@ from fivelock_dashboard.session import workspace
 COLUMNS = {
     "pay": {"bounds": [0, 100]},
     "bonus": {"bounds": "auto"},
+    "profit": {"bounds": [-5, 5]},
     "team": {"keys": ["red", "green", "blue", "gold"]},
     "grade": {"keys": [1, 2, 3]},
     "town": {"keys": "private"},
@@ -24,6 +25,7 @@ def register(name, **budget):
             "id": [f"{name}-{person}" for person in people],
             "pay": [person % 100 for person in people],
             "bonus": [person % 7 for person in people],
+            "profit": [person % 9 - 4 for person in people],
             "team": ["red" if person % 3 else "green" for person in people],
             "grade": [1 + person % 3 for person in people],
             "town": ["ely" if person % 2 else "rye" for person in people],

@@ -56,6 +56,12 @@ def test_each_kind_of_answer_is_shown_and_can_be_reopened(dataset, fields, words
     assert dataset.balance().share_spent == pytest.approx(fields.get("share", 0.1))
 
 
+@pytest.mark.parametrize(("column", "offered"), [("pay", True), ("profit", False)])
+def test_shares_of_sums_are_offered_only_where_no_value_is_negative(dataset, column, offered):
+    dataset.release(Query(statistics=["sum"], column=column, by=["grade"], share=0.5, max_rows=1))
+    assert ("Share of the total" in Screen("releases", dataset).text()) == offered
+
+
 def test_the_threshold_of_private_labels_is_shown_before_spending(dataset):
     screen = asking(dataset, statistics=["units"], by=["town"])
     threshold = dataset.check(Query(statistics=["units"], by=["town"], share=0.1, max_rows=1)).forecast.threshold

@@ -41,12 +41,12 @@ def page() -> None:
     except BadInput as error:
         with answer:
             st.subheader("The question is not complete yet", anchor=False)
-            show_error(error)
+            st.info("  \n".join(map(plain, str(error).splitlines())), icon=":material/edit:")
         return
 
     release = draft.answer[1] if check.replay and draft.answer and draft.answer[0] == essence(query) else None
     with answer:
-        show_heading(query)
+        show_heading(query, dataset.spec.dataset)
         if release:
             _after(release, dataset)
         else:

@@ -7,6 +7,7 @@ from fivelock import charts
 from fivelock.charts.labels import percent
 from fivelock.locks import Check
 from fivelock.privacy.accounting import Cost
+from fivelock.spec.dataset import About
 from fivelock.spec.errors import BadInput, Refused
 from fivelock.workspace import Dataset
 from fivelock_dashboard.analyst.display import show_chart
@@ -14,7 +15,7 @@ from fivelock_dashboard.analyst.draft import Draft, Item, draft_of, examples, un
 from fivelock_dashboard.analyst.lights import show_concerns, show_lights
 from fivelock_dashboard.analyst.releases import open_release
 from fivelock_dashboard.analyst.spending import release_button
-from fivelock_dashboard.analyst.words import errors_words, particulars, price
+from fivelock_dashboard.analyst.words import errors_words, particulars, price, title_of
 from fivelock_dashboard.navigation import page_at
 from fivelock_dashboard.session import needed_dataset
 from fivelock_dashboard.widgets import badge, plain, show_error
@@ -43,7 +44,7 @@ def page() -> None:
         persist_state="session",
     )
     gauge = st.container()
-    cards = {item.number: _show_item(item, draft) for item in draft.batch}
+    cards = {item.number: _show_item(item, draft, dataset.spec.dataset) for item in draft.batch}
     waiting = [item for item in draft.batch if item.release is None]
     spent = sum(item.release.share for item in draft.batch if item.release and not item.release.replayed)
     if not waiting:
@@ -87,12 +88,12 @@ def _show_empty(dataset: Dataset, draft: Draft) -> None:
         st.rerun()
 
 
-def _show_item(item: Item, draft: Draft) -> DeltaGenerator:
+def _show_item(item: Item, draft: Draft, about: About) -> DeltaGenerator:
     """Returns the place for the item's plan, which cannot be made until every importance is known."""
     key = f"{draft.dataset}/batch/{item.number}"
     left, right = st.container(border=True).columns([5, 2], gap="medium")
     filters = f"  \n:gray[{plain(particulars(item.query))}]" if item.query.where else ""
-    left.markdown(f"**{plain(item.query.title)}**{filters}")
+    left.markdown(f"**{plain(title_of(item.query, about))}**{filters}")
     with right.container(horizontal=True, horizontal_alignment="right", vertical_alignment="bottom"):
         if item.release:
             left.markdown(f":material/check_circle: Released, for {percent(item.release.share)} of the budget.")

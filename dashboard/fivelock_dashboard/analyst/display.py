@@ -6,15 +6,17 @@ import altair as alt
 import pandas as pd
 import streamlit as st
 
+from fivelock.spec.dataset import About
 from fivelock.spec.query import Query
-from fivelock_dashboard.analyst.words import particulars
+from fivelock_dashboard.analyst.words import particulars, title_of
 from fivelock_dashboard.widgets import plain
 
 _MOST_STATIC_ROWS = 40
+_MOST_CHART_LINES = 30
 
 
-def show_heading(query: Query) -> None:
-    st.subheader(plain(query.title), anchor=False)
+def show_heading(query: Query, about: About) -> None:
+    st.subheader(plain(title_of(query, about)), anchor=False)
     if query.where:
         st.caption(plain(particulars(query)))
 
@@ -30,5 +32,7 @@ def show_table(headers: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
         st.table(frame, border="horizontal", hide_index=True)
 
 
-def show_chart(chart: alt.LayerChart) -> None:
-    st.altair_chart(chart, width="stretch")
+def show_chart(chart: alt.LayerChart, lines: int = 0) -> None:
+    """A chart of many lines scrolls in a frame, so that what follows it stays within reach."""
+    with st.container(height=560 if lines > _MOST_CHART_LINES else "content", border=False):
+        st.altair_chart(chart, width="stretch")

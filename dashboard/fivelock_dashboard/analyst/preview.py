@@ -46,7 +46,7 @@ def show_details(check: Check, dataset: Dataset) -> None:
     if (forecast := check.forecast) and (forecast.by_group or len(forecast.typical) > MOST_ERRORS):
         with st.expander("The expected error, number by number"):
             expected = forecast.by_group or forecast.typical
-            show_chart(charts.expected_chart(expected, dataset.spec.policy.reliable_error))
+            show_chart(charts.expected_chart(expected, dataset.spec.policy.reliable_error), len(expected))
     show_checks(check.lights)
     if check.plan:
         _show_noise_test(check.plan.family)

@@ -10,7 +10,7 @@ from fivelock.workspace import Release
 from fivelock_dashboard.analyst.display import show_heading
 from fivelock_dashboard.analyst.draft import draft_of
 from fivelock_dashboard.analyst.result import show_result
-from fivelock_dashboard.analyst.words import file_name, moment
+from fivelock_dashboard.analyst.words import file_name, moment, title_of
 from fivelock_dashboard.navigation import go_to, page_at
 from fivelock_dashboard.session import needed_dataset
 from fivelock_dashboard.widgets import plain
@@ -35,7 +35,9 @@ def page() -> None:
 
     st.markdown("These answers are paid for. Opening or downloading one again is free.")
     by_id = {release.id: release for release in reversed(releases)}
-    titles = {one.id: f"{number}. {one.query.title}" for number, one in enumerate(releases, 1)}
+    titles = {
+        one.id: f"{number}. {title_of(one.query, dataset.spec.dataset)}" for number, one in enumerate(releases, 1)
+    }
     facts, answer = st.columns([2, 3], gap="large")
     with facts:
         release = by_id[st.selectbox("Release", list(by_id), format_func=titles.__getitem__, key=_CHOSEN)]
@@ -58,7 +60,7 @@ def page() -> None:
             icon=":material/download:",
         )
     with answer:
-        show_heading(release.query)
+        show_heading(release.query, dataset.spec.dataset)
         show_result(release, dataset.spec)
 
 

@@ -1,11 +1,12 @@
 """A release: its numbers, their intervals, and all that can be worked out from them for free."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import streamlit as st
 
 from fivelock import charts
-from fivelock.charts.labels import percent, row_name
+from fivelock.charts.labels import row_name
 from fivelock.privacy import derived, rounding
 from fivelock.privacy.answer import Row
 from fivelock.privacy.explain import INTERVAL_MEANING
@@ -31,24 +32,30 @@ def show_result(release: Release, spec: Spec) -> None:
         names = {measure: measure_name(measure, spec.dataset) for measure in measures}
         name = st.selectbox("Show", list(names), format_func=names.__getitem__, key=f"{release.id}/measure")
     if rows := measures.get(name, ()):
-        show_chart(charts.result_chart(rows))
+        show_chart(charts.result_chart(rows), len(rows))
         _show_rows(rows, "Rows" if rows[0].bin else measure_name(name, spec.dataset), release.query.column)
-    st.caption(plain(INTERVAL_MEANING))
-    for note in release.answer.notes:
-        st.caption(f":material/info: {plain(note)}")
+    notes = [INTERVAL_MEANING, *release.answer.notes] if rows else release.answer.notes
+    st.caption("  \n".join(f":material/info: {plain(note)}" for note in notes))
     _downloads(release)
 
     if len(rows) > 1 and rows[0].statistic != "mode":
-        st.markdown("#### Which groups got a reliable answer?", anchors=False)
-        show_chart(charts.subgroup_chart(rows, spec.policy.reliable_error))
+        st.markdown(f"#### Which {'bars' if rows[0].bin else 'groups'} got a reliable answer?", anchors=False)
+        show_chart(charts.subgroup_chart(rows, spec.policy.reliable_error), len(rows))
         with st.expander("Shares and differences, for free"):
             if not rows[0].bin:
                 _show_difference(rows, f"{release.id}/{name}")
-            if rows[0].statistic in _TOTALS:
+            if rows[0].statistic in _TOTALS and (rows[0].statistic != "sum" or _never_negative(release)):
                 _show_shares(rows)
+    st.markdown("#### What the locks found", anchors=False)
     show_concerns(release.lights)
     show_plan("What Fivelock did", release.explanation)
     show_checks(release.lights)
+
+
+def _never_negative(release: Release) -> bool:
+    """A share of sums means nothing where gains and losses cancel."""
+    bounds = release.plan.limits.bounds or release.answer.chosen.bounds
+    return bounds is not None and bounds[0] >= 0
 
 
 def _show_rows(rows: Sequence[Row], title: str, column: str | None) -> None:
@@ -95,11 +102,7 @@ def _show_difference(rows: Sequence[Row], key: str) -> None:
 
 
 def _show_shares(rows: Sequence[Row]) -> None:
-    def shown(share: float | str | None) -> str:
-        return percent(share) if isinstance(share, int | float) else "–"
-
-    lines = [
-        [row_name(row), shown(row.value), "–" if row.low is None else f"{shown(row.low)} to {shown(row.high)}"]
-        for row in derived.shares(rows)[:_MOST_SHOWN]
-    ]
-    show_table(["Group", "Share of the total", "95% interval"], lines)
+    # Rounded as the one statistic that is itself a share is: in percent, with the interval's ends going outward.
+    shares = [replace(row, statistic="clipped") for row in derived.shares(rows)[:_MOST_SHOWN]]
+    lines = [[row_name(row), *rounding.shown(row)] for row in shares]
+    show_table(["Range" if rows[0].bin else "Group", "Share of the total", "95% interval"], lines)

@@ -16,15 +16,17 @@ from fivelock_dashboard.widgets import plain
 def show_suggestions(remedies: Sequence[Remedy], check: Check, dataset: Dataset, draft: Draft) -> None:
     balance = dataset.balance()
     offers: list[tuple[str, str, Query]] = [
-        (remedy.words, f"Try this: {price(remedy.cost, balance)}", remedy.query) for remedy in remedies
+        (remedy.words, f"Try this: {price(remedy.cost, balance)}", remedy.query)
+        for remedy in remedies
+        if balance.covers(remedy.cost)
     ]
-    if check.bias_check and (bias := dataset.check(check.bias_check)).plan:
+    if check.bias_check and not (bias := dataset.check(check.bias_check)).refusals:
         words = f"Find out whose {check.query.column} the bounds cut off, group by group."
         offers.append((words, f"Bias check: {price(bias.cost, balance)}", bias.query))
     if not offers:
         return
     st.markdown("#### Ways to a better answer", anchors=False)
-    st.caption("Each fills in the form for you. Nothing is spent until you release it.")
+    st.caption("Each fills in the form. Nothing is spent until you release.")
     for number, (words, action, query) in enumerate(offers):
         with st.container(border=True, gap="xsmall"):
             st.markdown(plain(words))

@@ -46,6 +46,14 @@ def measure_name(measure: str, about: About) -> str:
     return names.get(measure) or measure[:1].upper() + measure[1:]
 
 
+def title_of(query: Query, about: About) -> str:
+    """`Query.title`, with the dataset's own word for its units."""
+    if query.name or "units" not in query.statistics:
+        return query.title
+    title = re.sub("[Uu]nits", lambda _: f"number of {about.units_name}", query.title, count=1)
+    return title[0].upper() + title[1:]
+
+
 def particulars(query: Query) -> str:
     """What a query's title leaves out: its filters."""
 

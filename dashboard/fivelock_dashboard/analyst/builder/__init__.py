@@ -38,7 +38,7 @@ def build_query(draft: Draft, context: Context) -> Query:
     with st.expander("More options", expanded=seed.hide_below is not None):
         naming = st.container()
         hide_below = st.number_input(
-            f"Hide groups of fewer {plain(about.units_name)} than",
+            f"Hide groups with fewer {plain(about.units_name)} than",
             min_value=1,
             value=seed.hide_below,
             step=10,
