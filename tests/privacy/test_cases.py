@@ -127,6 +127,12 @@ def test_private_keys_come_in_key_order_and_the_rest_can_be_gathered():
         assert [(row.label, row.value) for row in answer.rows] == [("clerk", 200), ("nurse", 200), ("Other", 1)]
 
 
+def test_private_keys_that_are_numbers_come_in_numeric_order():
+    with rig(pd.DataFrame({"job": ["10", "b", "2"] * 100}), {"job": PRIVATE["job"]}, None) as table:
+        answer = table.noiseless(statistics=["count"], by=["job"], epsilon=1, delta=1e-7)
+    assert [row.label for row in answer.rows] == ["2", "10", "b"]
+
+
 def test_the_threshold_is_shown_before_spending_and_an_empty_result_is_explained():
     asked = {"statistics": ["count"], "by": ["job"], "max_rows": 50, "epsilon": 1, "delta": 1e-7}
     with rig(JOBS[180:220], PRIVATE) as table:

@@ -10,7 +10,7 @@ import numpy as np
 
 from fivelock.privacy.noise import Choice, Floats, Integers, Noise, Sampler
 from fivelock.privacy.plan import Measurement, Plan, Step
-from fivelock.privacy.scope import Group
+from fivelock.privacy.scope import Group, key_order
 from fivelock.privacy.scores import Scorer
 from fivelock.privacy.totals import Request, Source, Sums, Units
 
@@ -58,7 +58,8 @@ class Meter:
         self.measurements.append(Measurement(role, "threshold", noise.sensitivity, noise.scale, threshold))
         counts = {group: count for group, count in self._source.candidates(request).items() if count > 0}
         noisy = self._sampler.add(noise, np.array(list(counts.values()), dtype=np.int64))
-        return tuple(sorted(group for group, count in zip(counts, noisy, strict=True) if count >= threshold))
+        passed = (group for group, count in zip(counts, noisy, strict=True) if count >= threshold)
+        return tuple(sorted(passed, key=key_order))
 
     def choice(self, role: str, request: Sums, scorer: Scorer) -> Choice:
         """The noise that `choose` will use."""

@@ -110,6 +110,11 @@ class Scope:
         return replace(self, by=(), selected=None, rest=False)
 
 
+def key_order(group: Group) -> tuple[tuple[float, str], ...]:
+    """Orders groups by key, with undeclared labels that are numbers first, so that 2 comes before 10."""
+    return tuple((math.inf if (number := as_number(part)) is None else number, str(part)) for part in group)
+
+
 def misfit(column: str, message: str, fix: str) -> Refused:
     return Refused([Finding("data.type_mismatch", "red", message, fix, {"column": column})])
 

@@ -34,7 +34,8 @@ def survey_roles(query: Query, context: Context, limits: Limits) -> list[str]:
         "groups": "groups" in needs and limits.max_groups is None,
         "rows": bool({"rows", "ratio_rows"} & needs) and limits.max_rows is None,
         "total": "total" in needs and automatic_total,
-        "tilt": "tilt" in needs and automatic_total,
+        # Estimated bounds are tight already, so a mean would gain too little from a cap on totals.
+        "tilt": "tilt" in needs and automatic_total and limits.bounds is not None,
     }
     return [role for role, needed in wanted.items() if needed]
 
