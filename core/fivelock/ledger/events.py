@@ -15,7 +15,7 @@ from fivelock.privacy.accounting import Account, Cost
 from fivelock.privacy.answer import Answer
 from fivelock.privacy.plan import Plan
 from fivelock.spec.answers import Answers
-from fivelock.spec.dataset import Spec
+from fivelock.spec.dataset import Policy, Spec
 from fivelock.spec.findings import Finding, Light
 from fivelock.spec.query import Query
 from fivelock.spec.reading import ReadSettings
@@ -39,6 +39,8 @@ class Registered(_Body):
     """As given or detected."""
     holding: str
     """The random name of the folder that holds the rows."""
+    steward: str | None = None
+    """The uploader, as `User.key`."""
 
 
 @dataclass(frozen=True)
@@ -140,6 +142,29 @@ class SignedOff(_Body):
     comment: str = ""
 
 
+@dataclass(frozen=True)
+class PolicySet(_Body):
+    """The workspace's policy, which the dataset's own may only tighten."""
+
+    kind = "policy"
+
+    policy: Policy
+    reason: str
+
+
+@dataclass(frozen=True)
+class Restored(_Body):
+    """The workspace was put back from a backup, or moved to another database with one."""
+
+    kind = "restored"
+
+    made: str
+    """When the backup was made."""
+    lost: int = 0
+    """How many events of this chain are known to be gone. There may have been more."""
+    reason: str | None = None
+
+
 Body: TypeAlias = (
     Registered
     | Versioned
@@ -151,7 +176,9 @@ Body: TypeAlias = (
     | BiasAttested
     | BoundsKept
     | Exported
+    | Restored
     | SignedOff
+    | PolicySet
 )
 _TYPES: dict[str, type[Body]] = {body.kind: body for body in get_args(Body)}
 

@@ -4,6 +4,7 @@ from fivelock.privacy.accounting import Account, Cost
 from fivelock.spec.dataset import Spec
 from fivelock.spec.errors import BadInput, Refused
 from fivelock.spec.findings import Finding
+from fivelock.workspace.journal import broken
 from fivelock.workspace.state import State
 from fivelock.workspace.terms import guarantee_changes
 
@@ -26,7 +27,9 @@ def account_after(state: State, new: Spec, reason: str | None) -> Account:
     if state.registered is None:
         return Account.open(new.budget)
     old, account = state.terms.declared, state.terms.account
-    if (changed := guarantee_changes(old, new)) and reason is None:
+    if (changed := guarantee_changes(old, new)) and state.fault:
+        raise broken(state.fault)
+    if changed and reason is None:
         raise _refused(
             "budget.changed" if old.budget != new.budget else "data.unit_changed",
             f'"{old.dataset.name}" is already registered, and this would change {" and ".join(changed)}.',

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 
+from fivelock.governance import Role
 from fivelock.ledger.events import Exported
 from fivelock.ledger.signing import SignedHead
 from fivelock.locks import BiasVerdict, Check
@@ -18,6 +19,7 @@ from fivelock.workspace.gate import release_all
 from fivelock.workspace.home import Home
 from fivelock.workspace.journal import Journal
 from fivelock.workspace.release import Release, release_of
+from fivelock.workspace.reports import Reports
 from fivelock.workspace.review import Ask, review
 from fivelock.workspace.steward import Steward
 
@@ -27,11 +29,25 @@ class Dataset:
 
     def __init__(self, home: Home, journal: Journal, steward: Steward) -> None:
         self.name = journal.name
-        self.steward = steward
-        self._home, self._journal = home, journal
+        self._home, self._journal, self._steward = home, journal, steward
 
     def __repr__(self) -> str:
         return f"Dataset({self.name!r})"
+
+    @property
+    def roles(self) -> frozenset[Role]:
+        """Those that the workspace's user now holds here."""
+        return self._journal.roles()
+
+    def require(self, role: Role, *others: Role) -> None:
+        """Raise `Refused` unless the user holds one of these roles."""
+        self._journal.needing(role, *others).state()
+
+    @property
+    def steward(self) -> Steward:
+        """Raises `Refused` for anyone else."""
+        self.require("steward")
+        return self._steward
 
     @property
     def spec(self) -> Spec:
@@ -65,7 +81,7 @@ class Dataset:
 
     def release_all(self, queries: Iterable[Query]) -> tuple[Release, ...]:
         """All of the queries, or none."""
-        return release_all(self._home, self._journal, [Ask(query) for query in queries])
+        return release_all(self._home, self._journal.needing("analyst", "steward"), [Ask(query) for query in queries])
 
     def releases(self) -> tuple[Release, ...]:
         """Oldest first."""
@@ -87,17 +103,26 @@ class Dataset:
         """The first sign that the ledger was altered. This hashes every event; the balance is added up afresh too."""
         return self._journal.state(verify=True).fault
 
+    def fault_against(self, earlier: SignedHead) -> str | None:
+        """As `fault`, and also whether the chain still holds a head from the past, such as a report's."""
+        return self._journal.fault_against(earlier)
+
     def signed_head(self) -> SignedHead:
         """Where the chain now ends, with the signature that the ledger holds for it."""
         return self._journal.signed_head()
 
     def record_export(self, what: str) -> None:
         """Note that something, such as "the report as PDF", left the workspace."""
-        exported = Exported(statement(what, "what"))
         with self._journal.writing() as page:
+            exported = Exported(statement(what, "what"))
             # A broken chain is evidence: it is left as it is, and can still be reported on.
             if not page.state.fault:
                 page.append(exported)
+
+    @property
+    def reports(self) -> Reports:
+        """The issued reports, and the public key that they are checked with."""
+        return Reports(self._home, self._journal, self.record_export, lambda: self.require("steward"))
 
     def disclosures(self) -> tuple[str, ...]:
         """Plain sentences on all that lies outside the guarantee."""

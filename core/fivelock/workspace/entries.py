@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from fivelock.governance.policy import policy_words
 from fivelock.ledger import events
 from fivelock.privacy.accounting import Balance, Cost
 from fivelock.workspace.state import Record, State
@@ -32,6 +33,13 @@ def verdict_words(body: events.BiasAttested) -> str:
     return f'the clipping bias of "{body.column}" is {verdict}: {sentence(body.note)}'
 
 
+def restore_words(body: events.Restored) -> str:
+    words = f"the workspace from a backup made on {body.made[:10]} at {body.made[11:16]} UTC."
+    if body.lost:
+        words += f" At least {body.lost} later {'event was' if body.lost == 1 else 'events were'} lost."
+    return words + (f" Reason: {sentence(body.reason)}" if body.reason else "")
+
+
 def _summary(record: Record, before: Terms | None) -> str:
     match body := record.body:
         case events.Registered():
@@ -59,6 +67,10 @@ def _summary(record: Record, before: Terms | None) -> str:
             return f"Exported {sentence(body.what)}"
         case events.SignedOff():
             return f"Signed the impact assessment as {sentence(body.by)} {body.comment}".strip()
+        case events.PolicySet():
+            return f"The workspace's policy now holds: {policy_words(body.policy)}. Reason: {sentence(body.reason)}"
+        case events.Restored():
+            return f"Restored {restore_words(body)}"
         case None:
             return "This event cannot be read."
 

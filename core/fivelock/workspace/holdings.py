@@ -18,10 +18,12 @@ from pathlib import Path
 from filelock import FileLock
 
 from fivelock.ledger import Ledger
-from fivelock.ledger.events import Amended, Registered, Versioned
+from fivelock.ledger.events import Amended, Registered, Released, Versioned
+from fivelock.ledger.files import flush
 from fivelock.spec.errors import BadInput
 from fivelock.tables import open_table, sweep
 from fivelock.workspace.home import Home
+from fivelock.workspace.storage import connect, forgotten
 
 ROWS = "rows.parquet"
 _ORIGIN = "origin.json"
@@ -44,6 +46,13 @@ def folder_of(home: Home, name: str) -> Path:
     return home.datasets / hashlib.sha256(name.encode()).hexdigest()[:32]
 
 
+def _children(folder: Path) -> list[Path]:
+    try:
+        return [path for path in folder.iterdir() if path.is_dir()]
+    except FileNotFoundError:
+        return []
+
+
 def read_origin(holding: Path) -> Origin | None:
     try:
         stored = json.loads((holding / _ORIGIN).read_text(encoding="utf-8"))
@@ -54,11 +63,12 @@ def read_origin(holding: Path) -> Origin | None:
 
 def write_origin(holding: Path, origin: Origin, temp: Path) -> None:
     (draft := temp / f"new-{_ORIGIN}").write_text(json.dumps(asdict(origin)), encoding="utf-8")
+    draft.chmod(0o600)
     draft.replace(holding / _ORIGIN)
 
 
 def digests_of(home: Home, name: str) -> set[str]:
-    origins = map(read_origin, folder_of(home, name).glob("*"))
+    origins = map(read_origin, _children(folder_of(home, name)))
     return {digest for origin in origins if origin for digest in origin.digests}
 
 
@@ -106,26 +116,17 @@ def locked(home: Home) -> Iterator[None]:
         yield
 
 
-def _flush(path: Path) -> None:
-    # Windows cannot open a folder, and has no need to.
-    with suppress(PermissionError):
-        descriptor = os.open(path, os.O_RDONLY if path.is_dir() else os.O_RDWR)
-        try:
-            os.fsync(descriptor)
-        finally:
-            os.close(descriptor)
-
-
 def install(home: Home, draft: Path, holding: Path) -> None:
     """Move a finished holding into place, as pending. It reaches the disk before the event that names it."""
     (draft / _PENDING).touch()
     for path in draft.iterdir():
-        _flush(path)
+        path.chmod(0o700 if path.is_dir() else 0o600)
+        flush(path)
     home.datasets.mkdir(mode=0o700, exist_ok=True)
     holding.parent.mkdir(mode=0o700, exist_ok=True)
     draft.rename(holding)
     for path in (holding, holding.parent, home.datasets):
-        _flush(path)
+        flush(path)
 
 
 def _erase(home: Home, holding: Path) -> None:
@@ -136,7 +137,8 @@ def _erase(home: Home, holding: Path) -> None:
 
 def _in_force(home: Home, ledger: Ledger) -> dict[Path, Path]:
     current = {}
-    for name in ledger.datasets(Registered.kind):
+    # A chain that has lost only its first event is not forgotten but broken, which its readers report.
+    for name in {*ledger.datasets(Registered.kind), *ledger.datasets(Released.kind)}:
         with ledger.reading(name) as chain:
             event = chain.latest(Registered.kind, Versioned.kind, Amended.kind)
         current[folder_of(home, name)] = folder_of(home, name) / str(event and event.key)
@@ -148,14 +150,7 @@ def _is_pending(holding: Path) -> bool:
 
 
 def _holdings(home: Home) -> list[Path]:
-    return [path for path in home.datasets.glob("*/*") if path.is_dir()]
-
-
-def _forgotten(home: Home, what: str) -> BadInput:
-    return BadInput(
-        f"{home.ledger}: the ledger {what}, and a new one would forget what was spent. Restore it from a backup. "
-        f"If nothing that was released ever left this machine, delete {home.datasets} to start again."
-    )
+    return [holding for folder in _children(home.datasets) for holding in _children(folder)]
 
 
 def settle(home: Home, ledger: Ledger) -> None:
@@ -168,8 +163,8 @@ def settle(home: Home, ledger: Ledger) -> None:
         elif _is_pending(holding) or (in_force and in_force.is_dir()):
             _erase(home, holding)
         elif in_force is None:
-            raise _forgotten(home, "has no record of a dataset that the workspace holds")
-    for folder in [*home.datasets.glob("*"), home.datasets]:
+            raise forgotten(home, "has no record of a dataset that the workspace holds")
+    for folder in [*_children(home.datasets), home.datasets]:
         with suppress(OSError):
             folder.rmdir()
 
@@ -177,9 +172,7 @@ def settle(home: Home, ledger: Ledger) -> None:
 def open_ledger(home: Home) -> Ledger:
     """The workspace's ledger, once whatever a crash left behind is cleared away."""
     with home.explaining():
-        if _holdings(home) and not home.ledger.exists():
-            raise _forgotten(home, "is missing")
-        ledger = Ledger(home.ledger)
+        ledger = connect(home, holds_rows=bool(_holdings(home)))
         home.cache.mkdir(mode=0o700, exist_ok=True)
         current, holdings = _in_force(home, ledger).values(), _holdings(home)
         for root in (home.temp, home.cache, *holdings):

@@ -1,7 +1,9 @@
 """A workspace's folder.
 
-config.toml      optional settings
-ledger.sqlite    every dataset's events: the source of truth
+config.toml      optional settings: sign-in, roles and allowed sources
+ledger.sqlite    every dataset's events: the source of truth, unless FIVELOCK_DATABASE_URL names another
+signing.key      signs each chain's head and each report; signing.pub is its public half
+heads/           a copy of each signed head, which shows up an older database
 datasets/        the rows, in one owner-only folder for each dataset
 inspected/       the digests of tables whose profile a steward has printed
 scratch/         temporary files, erased also after a crash
@@ -12,22 +14,21 @@ import getpass
 import os
 import tomllib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import lru_cache
 from pathlib import Path
 
 from platformdirs import user_data_path
 
+from fivelock.governance import Config
 from fivelock.spec.errors import BadInput
 from fivelock.spec.files import read_text
-from fivelock.spec.model import Declaration
 from fivelock.tables import scratch
 
 
-class Config(Declaration):
-    """`config.toml`."""
-
-    allowed_urls: tuple[str, ...] = ()
-    """The databases that a spec may name as its source."""
+@lru_cache(maxsize=8)
+def _parsed(text: str) -> Config:
+    return Config.parse(tomllib.loads(text))
 
 
 class Home:
@@ -46,9 +47,19 @@ class Home:
             return Config()
         text = read_text(path)
         try:
-            return Config.parse(tomllib.loads(text))
+            return _parsed(text)
         except (tomllib.TOMLDecodeError, BadInput) as error:
             raise BadInput(f"{path}: {error}") from None
+
+    def make_private(self) -> None:
+        """Whoever can read the folder is a steward, and the config holds the sign-in's secrets."""
+        config = self.folder / "config.toml"
+        with suppress(OSError):
+            config.chmod(config.stat().st_mode & 0o600)
+        with suppress(OSError):
+            # A folder that is in use for other things too is not Fivelock's to close.
+            if self.config().auth or set(self.folder.iterdir()) <= {config}:
+                self.folder.chmod(0o700)
 
     @contextmanager
     def explaining(self) -> Iterator[None]:

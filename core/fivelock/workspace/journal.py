@@ -2,8 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
+from fivelock.governance import ROLES, Role
+from fivelock.governance.access import Access, lacking, unseen
 from fivelock.ledger import Chain, Event, Ledger
 from fivelock.ledger.chain import digest
 from fivelock.ledger.events import Body, decode, encode
@@ -11,6 +13,9 @@ from fivelock.ledger.signing import SignedHead
 from fivelock.spec.errors import BadInput, Refused
 from fivelock.spec.findings import Finding
 from fivelock.workspace.state import State, after
+
+WORKSPACE = " workspace"
+"""The chain of the workspace itself. No dataset's name starts with a space."""
 
 ATTEMPTS = 5
 """How often a step starts again because another writer changed what it had checked."""
@@ -50,16 +55,25 @@ def _continued(state: State, chain: Chain) -> State | None:
         if (event.number, event.previous, event.hash) != (last.number + 1, last.hash, digest(event)):
             return None
         last = event
-    return _fold(state, events[1:])
+    return None if chain.end_fault() else _fold(state, events[1:])
 
 
 class Page:
     """A writing transaction. `state` follows what is appended."""
 
-    def __init__(self, chain: Chain, state: State, actor: str) -> None:
+    def __init__(self, journal: "Journal", chain: Chain, state: State) -> None:
         self.state = state
+        self._journal = journal
         self._chain = chain
-        self._actor = actor
+        self._actor = journal.actor
+
+    def beside(self, name: str) -> "Page":
+        """Another chain, in the same transaction. Nobody's role in it is checked."""
+        other, chain = self._journal.of(name), self._chain.beside(name)
+        return Page(other, chain, other._read(chain, verify=True))
+
+    def datasets(self, kind: str) -> tuple[str, ...]:
+        return self._chain.datasets(kind)
 
     def append(self, body: Body, key: str | None = None) -> None:
         event = self._chain.append(body.kind, self._actor, encode(body), key)
@@ -73,39 +87,81 @@ class Page:
             raise broken(self.state.fault)
 
 
+@dataclass(frozen=True)
 class Journal:
-    """Remembers the last state, so that only newer events are read. States are immutable, so threads may share it."""
+    """One person's way to a chain. Every read and every write checks their role, so no caller can forget to."""
 
-    def __init__(self, ledger: Ledger, name: str, actor: str) -> None:
-        self.name = name
-        self.actor = actor
-        self._ledger = ledger
-        self._last = State()
+    _ledger: Ledger
+    name: str
+    access: Access
+    _states: dict[str, State]
+    """The last state of each chain, so that only newer events are read. States are immutable, so all may share them."""
+    _needs: tuple[Role, ...] = ROLES
+    """Any one of these. With none, nothing is checked."""
+
+    @property
+    def actor(self) -> str:
+        return self.access.actor
+
+    def needing(self, *roles: Role) -> "Journal":
+        return replace(self, _needs=roles)
+
+    def of(self, name: str) -> "Journal":
+        """Another chain, for the workspace's own use. Nobody's role in it is checked."""
+        return replace(self, name=name, _needs=())
+
+    def roles(self) -> frozenset[Role]:
+        with self._ledger.reading(self.name) as chain:
+            return self._held(self._read(chain, verify=False))
 
     def state(self, *, verify: bool = False) -> State:
         """With `verify`, the events that were already read are hashed again too."""
         with self._ledger.reading(self.name) as chain:
-            state = self._read(chain, verify=verify)
+            state = self._allowed(self._read(chain, verify=verify))
         if state.fault and not state.registered:
             raise broken(state.fault)
         return state
 
     def signed_head(self) -> SignedHead:
         with self._ledger.reading(self.name) as chain:
+            self._allowed(self._read(chain, verify=False))
             return chain.signed_head()
+
+    def fault_against(self, earlier: SignedHead) -> str | None:
+        with self._ledger.reading(self.name) as chain:
+            return self._allowed(self._read(chain, verify=True)).fault or chain.fault_against(earlier)
 
     @contextmanager
     def writing(self, *, verify: bool = True) -> Iterator[Page]:
         with self._ledger.writing(self.name) as chain:
-            page = Page(chain, self._read(chain, verify=verify), self.actor)
+            page = Page(self, chain, self._allowed(self._read(chain, verify=verify)))
             yield page
-        self._last = page.state
+        self._remember(page.state)
+
+    def _held(self, state: State) -> frozenset[Role]:
+        if state.registered is None and not state.fault:
+            # Whoever may upload is the steward of a dataset that they are about to make.
+            return frozenset(["steward"] if self.access.may_upload else [])
+        uploader = state.registered and state.registered.uploader
+        if not state.fault:
+            return self.access.roles(self.name, uploader)
+        # An altered ledger may name anyone as the uploader, so it opens no rows. It can still be read.
+        return self.access.roles(self.name, None) | frozenset(["analyst"] if uploader == self.access.key else [])
+
+    def _allowed(self, state: State) -> State:
+        if self._needs and (held := self._held(state)).isdisjoint(self._needs):
+            raise lacking(self._needs) if held or self.access.user is None else unseen()
+        return state
+
+    def _remember(self, state: State) -> None:
+        if state.records:
+            self._states[self.name] = state
 
     def _read(self, chain: Chain, *, verify: bool) -> State:
-        state = _continued(self._last, chain)
+        state = _continued(self._states.get(self.name, State()), chain)
         if state is None:
             state = _fold(State(fault=chain.fault()), chain.events())
         elif verify and (fault := chain.fault()):
             state = replace(state, fault=fault)
-        self._last = state
+        self._remember(state)
         return state

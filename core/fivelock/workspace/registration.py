@@ -7,8 +7,9 @@ from dataclasses import dataclass
 from functools import reduce
 from pathlib import Path
 
+from fivelock.governance.policy import require_no_looser
 from fivelock.ledger import Ledger
-from fivelock.ledger.events import Amended, Body, Looked, Registered, Versioned
+from fivelock.ledger.events import Amended, Body, Looked, PolicySet, Registered, Versioned
 from fivelock.spec.dataset import Spec
 from fivelock.spec.errors import BadInput, Refused
 from fivelock.spec.findings import Finding
@@ -17,8 +18,9 @@ from fivelock.workspace import holdings
 from fivelock.workspace.amending import account_after, statement
 from fivelock.workspace.holdings import ROWS, Gone, Origin
 from fivelock.workspace.home import Home
-from fivelock.workspace.journal import ATTEMPTS, Journal, unsettled
-from fivelock.workspace.staging import Progress, Staged, read_into, source_hash
+from fivelock.workspace.journal import ATTEMPTS, WORKSPACE, Journal, unsettled
+from fivelock.workspace.rulebook import policy_in
+from fivelock.workspace.staging import Progress, Staged, read_into, require_readable, source_hash
 from fivelock.workspace.state import State, supposing
 from fivelock.workspace.terms import changes, declarations, layout
 
@@ -31,6 +33,8 @@ class Offer:
     staged: Staged | None = None
     reason: str | None = None
     progress: Progress | None = None
+    shipped: bool = False
+    """The source is the demo that comes with Fivelock, which anyone may read."""
 
 
 @dataclass(frozen=True)
@@ -54,12 +58,12 @@ def remember_look(home: Home, table: Table) -> None:
     """A file has no ledger yet, so a look at it is noted here, and recorded when the table is registered."""
     with home.explaining():
         home.inspected.mkdir(mode=0o700, exist_ok=True)
-        (home.inspected / table.digest.reveal()).touch()
+        (home.inspected / table.digest.reveal()).touch(mode=0o600)
 
 
 class Registrar:
     def __init__(self, home: Home, ledger: Ledger, journal: Journal) -> None:
-        self._home, self._ledger, self._journal = home, ledger, journal
+        self._home, self._ledger, self._journal = home, ledger, journal.needing("steward")
         self._folder = holdings.folder_of(home, journal.name)
 
     def register(self, offer: Offer) -> None:
@@ -96,6 +100,10 @@ class Registrar:
                         return False
                     if amending and page.state.spent != proposal.before.spent:
                         return False
+                    if not page.state.registered:
+                        adopted = next((body for body in proposal.bodies if isinstance(body, PolicySet)), None)
+                        if policy_in(page.beside(WORKSPACE).state) != adopted:
+                            return False
                     if proposal.draft:
                         if proposal.origin:
                             self._require_own(proposal.origin.digests[0])
@@ -111,6 +119,9 @@ class Registrar:
     def _propose(self, offer: Offer, state: State, temp: Path) -> Proposal:
         reason = None if offer.reason is None else statement(offer.reason, "reason")
         declared, terms = declarations(offer.spec), state.registered
+        adopted = None if terms else policy_in(self._journal.of(WORKSPACE).state())
+        limit = terms.limit if terms else adopted and adopted.policy
+        require_no_looser(declared.policy, terms and terms.declared.policy, limit)
         account = account_after(state, declared, reason)
         if terms and not changes(terms.declared, declared):
             declared = terms.declared
@@ -135,7 +146,8 @@ class Registrar:
         if table and terms:
             bodies.append(Versioned(terms.version + 1, table.settings, holding))
         elif table:
-            bodies.append(Registered(declared, account, table.settings, holding))
+            bodies.append(Registered(declared, account, table.settings, holding, self._journal.access.key))
+            bodies += [adopted] if adopted else []
         if offer.staged or (table and (self._home.inspected / table.digest.reveal()).exists()):
             bodies.append(Looked("the table's profile and first rows, before registering it"))
         return Proposal(state, tuple(bodies), temp, draft, origin)
@@ -148,6 +160,8 @@ class Registrar:
             holdings.link_table(offer.staged.table.folder, folder)
             table = open_table(folder)
         elif about.source is not None:
+            if not offer.shipped:
+                require_readable(self._home, self._journal.access, about.source)
             seen = source_hash(about.source, about.read)
             if seen and held and (origin := holdings.read_origin(held)) and origin.source == seen:
                 return None, None

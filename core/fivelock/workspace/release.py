@@ -159,5 +159,5 @@ def release_of(stored: Stored, asking: Query | None = None) -> Release:
         explanation=body.explanation,
         cost=account.figures(cost),
         share=Balance(account).share(cost),
-        spec=stored.terms.declared,
+        spec=stored.terms.declared.replace(policy=stored.terms.policy),
     )

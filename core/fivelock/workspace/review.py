@@ -2,8 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -58,14 +57,6 @@ def replay_key(query: Query, terms: Terms) -> str | None:
     return _hashed([fingerprint(query, columns), terms.declared.dataset.unit, used, terms.version])
 
 
-@contextmanager
-def _naming(query: Query) -> Iterator[None]:
-    try:
-        yield
-    except BadInput as error:
-        raise BadInput(f'query "{query.title}": {error}') from None
-
-
 def review(state: State, asks: Sequence[Ask], cache: Path) -> tuple[Reviewed, ...]:
     """Each query's lock 4 counts the cost of those before it, and a repeat of one of them is a replay."""
     terms, balance, found = state.terms, state.balance, []
@@ -83,8 +74,7 @@ def review(state: State, asks: Sequence[Ask], cache: Path) -> tuple[Reviewed, ..
             cache=cache,
             fault=state.fault,
         )
-        with _naming(ask.query):
-            check = locks.check(ask.query, facts)
+        check = locks.check(ask.query, facts)
         found.append(Reviewed(ask, key, check))
         if not check.refusals:
             balance = balance.after(check.cost)

@@ -1,6 +1,7 @@
 """A table that has been read into scratch, for a steward to look at before it is registered."""
 
 import hashlib
+import os
 import re
 import shutil
 import weakref
@@ -10,6 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO, Self, TypeAlias, cast
 
+from fivelock.governance.access import Access, denied
 from fivelock.spec.errors import BadInput
 from fivelock.spec.reading import ReadSettings
 from fivelock.tables import Table, read_table
@@ -25,6 +27,23 @@ class _Upload:
     """A copy of a stream, in another `Staged`'s scratch."""
 
     path: Path
+
+
+def require_readable(home: Home, access: Access, source: object) -> None:
+    """A path is read with the server's rights, which reach every dataset's rows and the sign-in's secrets."""
+    if access.user is None or not (isinstance(source, Path) or (isinstance(source, str) and "://" not in source)):
+        return
+    with suppress(ValueError):
+        path = Path(os.path.realpath(source))
+        allowed = any(
+            path.is_relative_to(os.path.realpath(home.folder / each)) for each in home.config().allowed_folders
+        )
+        if allowed and not path.is_relative_to(os.path.realpath(home.folder)):
+            return
+    raise denied(
+        "A signed-in user cannot name this path on the server as a source.",
+        "Upload the file, or ask for its folder to be added to allowed_folders in config.toml.",
+    )
 
 
 def source_hash(source: object, settings: ReadSettings) -> str | None:

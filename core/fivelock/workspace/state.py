@@ -6,7 +6,17 @@ from functools import cached_property
 
 from fivelock import locks
 from fivelock.ledger import Event
-from fivelock.ledger.events import Amended, BiasAttested, Body, BoundsKept, Overridden, Registered, Released, Versioned
+from fivelock.ledger.events import (
+    Amended,
+    BiasAttested,
+    Body,
+    BoundsKept,
+    Overridden,
+    PolicySet,
+    Registered,
+    Released,
+    Versioned,
+)
 from fivelock.privacy.accounting import Balance, Cost
 from fivelock.privacy.context import Context
 from fivelock.privacy.history import learn
@@ -59,7 +69,7 @@ class State:
     @cached_property
     def context(self) -> Context:
         terms = self.terms
-        return Context(terms.declared.dataset, terms.columns, terms.account, terms.declared.policy, self.known)
+        return Context(terms.declared.dataset, terms.columns, terms.account, terms.policy, self.known)
 
     @cached_property
     def releases(self) -> tuple[Stored, ...]:
@@ -106,7 +116,7 @@ def _amended(terms: Terms, body: Amended) -> Terms:
 def _terms_after(terms: Terms | None, body: Body | None) -> Terms | None:
     if terms is None:
         if isinstance(body, Registered):
-            return Terms(body.declared, body.account, body.settings, body.holding)
+            return Terms(body.declared, body.account, body.settings, body.holding, uploader=body.steward)
         return None
     match body:
         case Versioned():
@@ -115,6 +125,9 @@ def _terms_after(terms: Terms | None, body: Body | None) -> Terms | None:
             return _amended(terms, body)
         case Overridden():
             return replace(terms, overrides={**terms.overrides, body.code: body.reason})
+        case PolicySet():
+            changed = replace(terms, limit=body.policy)
+            return changed if changed.policy == terms.policy else replace(changed, overrides={})
         case BoundsKept():
             return replace(terms, kept={**terms.kept, body.column: body.bounds})
     return terms

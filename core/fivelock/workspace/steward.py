@@ -85,7 +85,7 @@ def examine(home: Home, journal: Journal, proposal: Proposal, checks: Sequence[l
 
 class Steward:
     def __init__(self, home: Home, journal: Journal, registrar: Registrar) -> None:
-        self._home, self._journal, self._registrar = home, journal, registrar
+        self._home, self._journal, self._registrar = home, journal.needing("steward"), registrar
 
     def table(self) -> Table:
         state = _record_look(self._journal, "the table's profile and rows")

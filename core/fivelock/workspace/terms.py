@@ -5,10 +5,11 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from fivelock.governance.policy import tightened
 from fivelock.privacy.accounting import Account
 from fivelock.privacy.scope import Bounds
 from fivelock.spec.columns import Column
-from fivelock.spec.dataset import About, Budget, Spec
+from fivelock.spec.dataset import About, Budget, Policy, Spec
 from fivelock.spec.reading import ReadSettings
 
 
@@ -22,6 +23,14 @@ class Terms:
     version: int = 1
     kept: Mapping[str, Bounds] = field(default_factory=dict)
     overrides: Mapping[str, str] = field(default_factory=dict)
+    uploader: str | None = None
+    limit: Policy | None = None
+    """The workspace's policy, where an officer has set one."""
+
+    @cached_property
+    def policy(self) -> Policy:
+        """The one in force."""
+        return tightened(self.declared.policy, self.limit)
 
     @cached_property
     def columns(self) -> Mapping[str, Column]:

@@ -1,12 +1,15 @@
 """A folder of datasets, and what can be done with a whole spec."""
 
 from collections.abc import Mapping
+from copy import copy
 from dataclasses import replace
 from pathlib import Path
 
+from fivelock.governance import ROLES, Role, SignIn, User
+from fivelock.governance.access import Access, denied, lacking, unseen
 from fivelock.ledger.events import Registered
 from fivelock.locks import Check
-from fivelock.spec.dataset import Spec
+from fivelock.spec.dataset import Policy, Spec
 from fivelock.spec.errors import BadInput, nearest
 from fivelock.spec.files import load_spec
 from fivelock.spec.reading import ReadSettings
@@ -15,11 +18,13 @@ from fivelock.workspace.dataset import Dataset
 from fivelock.workspace.gate import release_all, require_passing
 from fivelock.workspace.holdings import open_ledger
 from fivelock.workspace.home import Home, system_user
-from fivelock.workspace.journal import ATTEMPTS, Journal, unsettled
+from fivelock.workspace.journal import ATTEMPTS, WORKSPACE, Journal, unsettled
 from fivelock.workspace.registration import Offer, Proposal, Registrar, remember_look
 from fivelock.workspace.release import Release
 from fivelock.workspace.review import Reviewed, costed, review
-from fivelock.workspace.staging import Progress, Staged
+from fivelock.workspace.rulebook import policy_in, set_policy
+from fivelock.workspace.staging import Progress, Staged, require_readable
+from fivelock.workspace.state import State
 from fivelock.workspace.steward import Examination, Steward, examine, overridden
 
 
@@ -28,9 +33,11 @@ class Workspace:
 
     def __init__(self, folder: str | Path | None = None, *, actor: str | None = None) -> None:
         self._home = Home(folder)
-        self._actor = statement(actor or system_user(), "actor")
+        self._home.make_private()
+        actor, server = statement(actor or system_user(), "actor"), self._home.config().auth is not None
+        self._access = Access(self._home.config, actor, began_as_server=server)
         self._ledger = open_ledger(self._home)
-        self._journals: dict[str, Journal] = {}
+        self._states: dict[str, State] = {}
 
     def __repr__(self) -> str:
         return f"Workspace({str(self.folder)!r})"
@@ -39,12 +46,70 @@ class Workspace:
     def folder(self) -> Path:
         return self._home.folder
 
+    @property
+    def server(self) -> bool:
+        """Whether sign-in is configured."""
+        return self._access.server
+
+    @property
+    def sign_in(self) -> SignIn | None:
+        """The `[auth]` settings. They hold secrets, so they are not for a signed-in user."""
+        if self._access.user:
+            raise denied("The sign-in's settings are open only to whoever runs the server.", "")
+        return self._home.config().auth
+
+    @property
+    def user(self) -> User | None:
+        """None for whoever runs Fivelock on the folder itself."""
+        return self._access.user
+
+    @property
+    def may_upload(self) -> bool:
+        return self._access.may_upload
+
+    @property
+    def is_officer(self) -> bool:
+        """Of the whole workspace, and so of its policy."""
+        return self._access.is_officer
+
+    def acting_as(self, user: User) -> "Workspace":
+        """The workspace as a signed-in user has it. The caller vouches for who they are."""
+        if self._access.user or self._access.view:
+            raise denied("Only whoever runs the server can act as a user.", "")
+        if not isinstance(user, User):
+            raise BadInput("user: must be a fivelock.governance.User.")
+        return self._with(replace(self._access, user=user, actor=user.signature, began_as_server=self.server))
+
+    def viewing_as(self, role: Role) -> "Workspace":
+        """On a laptop: the workspace with only one of its user's three roles."""
+        if not self._access.alone:
+            raise denied("On a server nobody chooses their role.")
+        if role not in ROLES:
+            raise BadInput(f'"{role}" is not a role. {nearest(str(role), ROLES)}')
+        return self._with(replace(self._access, view=role))
+
+    def policy(self) -> Policy | None:
+        """The officer's policy, if one is set. A dataset's own policy may only tighten it."""
+        if self._access.user and not (self.is_officer or self.may_upload or self.names()):
+            raise denied("You have no role in this workspace.")
+        standing = policy_in(self._journal(WORKSPACE).needing().state())
+        return standing and standing.policy
+
+    def set_policy(self, policy: Policy, reason: str) -> None:
+        """For an officer. It holds at once for every dataset, and each one's ledger records it."""
+        if not self.is_officer:
+            raise lacking(["officer"])
+        set_policy(self._journal(WORKSPACE), Policy.parse(policy), statement(reason, "reason"))
+
     def names(self) -> tuple[str, ...]:
-        """The registered datasets, oldest first."""
-        return self._ledger.datasets(Registered.kind)
+        """The registered datasets in which the user has a role, oldest first."""
+        names = self._ledger.datasets(Registered.kind)
+        return names if self._access.user is None else tuple(name for name in names if self._journal(name).roles())
 
     def dataset(self, name: str) -> Dataset:
-        if self._journal(name).state().registered is None:
+        if self._access.user and name not in self.names():
+            raise unseen()
+        if self._journal(name).needing().state().registered is None:
             raise BadInput(f'{self.folder}: has no dataset "{name}". {nearest(name, self.names())}')
         journal = self._journal(name)
         return Dataset(self._home, journal, Steward(self._home, journal, self._registrar(name)))
@@ -59,14 +124,14 @@ class Workspace:
     def check(self, spec: Spec, *, share: float | None = None, progress: Progress | None = None) -> tuple[Check, ...]:
         """The five locks for each query, as `run` would find them. This spends nothing and fixes nothing."""
         with self._registrar(spec.dataset.name).proposing(Offer(spec, progress=progress)) as proposal:
-            return tuple(each.check for each in self._review(proposal, spec, share))
+            return tuple(each.check for each in self._review(proposal, spec, share, progress))
 
     def examine(self, spec: Spec, *, share: float | None = None, progress: Progress | None = None) -> Examination:
         """For a steward: `check`, and the confidential findings. The look is recorded, even before registration."""
         name = spec.dataset.name
         with self._registrar(name).proposing(Offer(spec, progress=progress)) as proposal:
-            checks = [each.check for each in self._review(proposal, spec, share)]
-            return examine(self._home, self._journal(name), proposal, checks)
+            checks = [each.check for each in self._review(proposal, spec, share, progress)]
+            return examine(self._home, self._journal(name).needing("steward"), proposal, checks)
 
     def run(
         self,
@@ -81,13 +146,13 @@ class Workspace:
         `share` of the budget is split among the queries that have no cost. `overrides` gives a steward's reason for
         each policy finding that is to be overridden.
         """
-        journal, registrar = self._journal(spec.dataset.name), self._registrar(spec.dataset.name)
+        journal, registrar = self._journal(spec.dataset.name).needing("steward"), self._registrar(spec.dataset.name)
         wanted = [overridden(code, reason) for code, reason in (overrides or {}).items()]
         for _ in range(ATTEMPTS):
             with registrar.proposing(Offer(spec, progress=progress)) as proposal:
                 new = [each for each in wanted if proposal.state.terms.overrides.get(each.code) != each.reason]
                 proposal = replace(proposal, bodies=(*proposal.bodies, *new))
-                reviews = self._review(proposal, spec, share)
+                reviews = self._review(proposal, spec, share, progress)
                 require_passing(journal, reviews)
                 if not registrar.commit(proposal):
                     continue
@@ -101,24 +166,45 @@ class Workspace:
         from fivelock_data import DEMO_SPEC
 
         spec = load_spec(DEMO_SPEC)
-        return self.dataset(spec.dataset.name) if spec.dataset.name in self.names() else self.register(spec)
+        if spec.dataset.name not in self.names():
+            # On a laptop the demo opens in any view, since the same person is also its steward.
+            maker = self._with(replace(self._access, view=None)) if self._access.alone else self
+            maker._registrar(spec.dataset.name).register(Offer(spec, shipped=True))
+        return self.dataset(spec.dataset.name)
 
     def stage(
         self, source: object, name: str, settings: ReadSettings | None = None, progress: Progress | None = None
     ) -> Staged:
         """For a steward: read a path, binary stream, DataFrame or URL into scratch. `name` is an upload's file name."""
+        self._require_steward()
+        require_readable(self._home, self._access, source)
         return Staged(self._home, source, name, settings or ReadSettings(), progress)
 
     def note_look(self, staged: Staged) -> None:
         """Have a steward's look at a table recorded in the ledger of whichever dataset it later becomes."""
+        self._require_steward()
         remember_look(self._home, staged.table)
 
-    def _review(self, proposal: Proposal, spec: Spec, share: float | None) -> tuple[Reviewed, ...]:
+    def _review(
+        self, proposal: Proposal, spec: Spec, share: float | None, progress: Progress | None
+    ) -> tuple[Reviewed, ...]:
+        if progress:
+            progress("Running the five locks", 1.0)
         state, cache = proposal.state, self._home.cache
         return review(state, costed(state, spec.queries, share, cache), cache)
 
     def _journal(self, name: str) -> Journal:
-        return self._journals.setdefault(name, Journal(self._ledger, name, self._actor))
+        return Journal(self._ledger, name, self._access, self._states)
+
+    def _with(self, access: Access) -> "Workspace":
+        other = copy(self)
+        other._access = access
+        return other
+
+    def _require_steward(self) -> None:
+        """Of some dataset, or of one that they may make."""
+        if not self.may_upload and not any("steward" in self._journal(name).roles() for name in self.names()):
+            raise lacking(["steward"])
 
     def _registrar(self, name: str) -> Registrar:
         return Registrar(self._home, self._ledger, self._journal(name))

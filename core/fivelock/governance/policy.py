@@ -1,0 +1,44 @@
+"""The officer's policy is a limit that a spec's own policy may only tighten."""
+
+import json
+from collections.abc import Mapping
+
+from fivelock.spec.dataset import Policy
+from fivelock.spec.errors import Refused
+from fivelock.spec.findings import Finding
+
+_STRICTER_WHEN_HIGHER = ("min_units",)
+
+
+def _stricter(name: str, one: float, other: float) -> float:
+    return max(one, other) if isinstance(one, bool) or name in _STRICTER_WHEN_HIGHER else min(one, other)
+
+
+def tightened(own: Policy, limit: Policy | None) -> Policy:
+    """The stricter of the two, field by field."""
+    if limit is None:
+        return own
+    return Policy.parse({name: _stricter(name, value, getattr(limit, name)) for name, value in own})
+
+
+def require_no_looser(own: Policy, before: Policy | None, limit: Policy | None) -> None:
+    """Only what a spec newly asks for is refused. Anything else that is looser simply gives way to the limit."""
+    strict, usual = tightened(own, limit), Policy()
+    findings = [
+        Finding(
+            "policy.loosened",
+            "red",
+            f"policy.{name} = {json.dumps(value)} is looser than the workspace's {json.dumps(getattr(strict, name))}.",
+            "A spec may only tighten the officer's policy. Remove the line, or ask an officer to change the policy.",
+        )
+        for name, value in own
+        if value not in (getattr(strict, name), getattr(usual, name), getattr(before or usual, name))
+    ]
+    if findings:
+        raise Refused(findings)
+
+
+def policy_words(policy: Policy) -> str:
+    usual: Mapping[str, object] = dict(Policy())
+    changed = [f"{name} = {json.dumps(value)}" for name, value in policy if value != usual[name]]
+    return f"{', '.join(changed)}, and otherwise the defaults" if changed else "the defaults"
