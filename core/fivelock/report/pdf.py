@@ -1,4 +1,4 @@
-"""HTML to PDF, with nothing fetched."""
+"""HTML to a signed PDF/A-3a, with nothing fetched."""
 
 import contextlib
 import functools
@@ -7,8 +7,18 @@ import io
 import shutil
 import sys
 import threading
+import warnings
+from datetime import UTC, datetime
+from typing import TYPE_CHECKING
 
 from fivelock.spec.errors import BadInput
+
+if TYPE_CHECKING:
+    from fivelock.report.evidence import Evidence
+    from fivelock.workspace import Dataset
+
+# pyHanko imports an algorithm that Fivelock never uses, and the warning would open every command's output.
+warnings.filterwarnings("ignore", "DSA is deprecated", module="pyhanko")
 
 _RENDERING = threading.Lock()  # The dashboard's sessions are threads, and Pango's font maps are not made for them.
 
@@ -38,15 +48,34 @@ def _install_line() -> str:
     return "type this and start Fivelock again: sudo apt-get install libpango-1.0-0 libpangoft2-1.0-0 fonts-dejavu-core"
 
 
-def to_pdf(html: str) -> bytes:
-    """Call only where `pdf_problem` found none."""
-    from weasyprint import HTML
+def to_pdf(html: str, attachment: bytes | None = None) -> bytes:
+    """Not yet signed. Call only where `pdf_problem` found none."""
+    from weasyprint import HTML, Attachment
     from weasyprint.urls import FatalURLFetchingError, URLFetcher
 
+    from fivelock.report.attachment import FILE_NAME
+
     fetcher = URLFetcher(allowed_protocols={"data"}, fail_on_errors=True)
+    attachments = []
+    if attachment is not None:
+        about, now = "The public ledger, for fivelock verify", datetime.now(UTC)
+        file = io.BytesIO(attachment)
+        attachments.append(
+            Attachment(file_obj=file, name=FILE_NAME, description=about, created=now, modified=now, relationship="Data")
+        )
     try:
         with _RENDERING:
-            pdf: bytes = HTML(string=html, url_fetcher=fetcher).write_pdf()
+            page = HTML(string=html, url_fetcher=fetcher)
+            pdf: bytes = page.write_pdf(pdf_variant="pdf/a-3a", attachments=attachments)
     except FatalURLFetchingError as error:  # A BaseException, which would pass every caller's handler.
         raise BadInput(f"The report names a file or address, and Fivelock fetches none. {error}") from None
     return pdf
+
+
+def signed_pdf(html: str, evidence: "Evidence", dataset: "Dataset") -> bytes:
+    """The pages, with the evidence that they were made from attached, under the workspace's signature."""
+    from fivelock.report.attachment import write_attachment
+    from fivelock.report.sealing import seal
+
+    attachment = write_attachment(evidence.proof, evidence.software, evidence.made_at)
+    return seal(to_pdf(html, attachment), dataset.reports.signing_key())

@@ -1,0 +1,67 @@
+"""The evidence that a PDF carries, as JSON. docs/verify.md describes it.
+
+Reports are kept for years, so a field's meaning never changes, and a new field has a default. Any other change takes
+a new `VERSION`.
+"""
+
+import json
+from datetime import datetime
+from typing import TYPE_CHECKING, Literal
+
+from pydantic import BaseModel, ConfigDict
+
+from fivelock.ledger import Event
+from fivelock.ledger.signing import SignedHead
+from fivelock.privacy.accounting import Account, Cost
+
+if TYPE_CHECKING:
+    from fivelock.workspace.reports import Proof
+
+FILE_NAME = "fivelock-evidence.json"
+VERSION = 1
+
+
+class Fault(Exception):
+    """Why a report does not verify, in plain words."""
+
+
+class Attachment(BaseModel):
+    """The public evidence of one dataset."""
+
+    model_config = ConfigDict(frozen=True)
+
+    format: Literal["fivelock-evidence"]
+    version: int
+    software: str
+    made_at: datetime
+    public_key: str
+    head: SignedHead
+    account: Account
+    spent: Cost
+    events: tuple[Event, ...]
+
+
+def write_attachment(proof: "Proof", software: str, made_at: datetime) -> bytes:
+    """The same for every edition, range of dates and certificate, since a chain verifies only from its start."""
+    attachment = Attachment(
+        format="fivelock-evidence",
+        version=VERSION,
+        software=software,
+        made_at=made_at,
+        public_key=proof.public_key,
+        head=proof.head,
+        account=proof.balance.account,
+        spent=proof.balance.spent,
+        events=proof.events,
+    )
+    return attachment.model_dump_json(indent=1).encode()
+
+
+def read_attachment(content: bytes) -> Attachment:
+    try:
+        fields = json.loads(content)
+        if fields["version"] > VERSION:
+            raise Fault(f"The evidence is in version {fields['version']} of its schema. Upgrade Fivelock to check it.")
+        return Attachment.model_validate(fields)
+    except (ValueError, KeyError, TypeError, ArithmeticError, RecursionError):
+        raise Fault("The attached evidence is damaged: it does not follow its schema.") from None

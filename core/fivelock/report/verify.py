@@ -1,0 +1,155 @@
+"""Checking a report from the PDF alone. This opens no workspace and fetches nothing."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from datetime import datetime
+from typing import Literal, TypeAlias
+
+from cryptography.exceptions import UnsupportedAlgorithm
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
+from cryptography.hazmat.primitives.serialization import load_pem_public_key
+
+from fivelock.ledger.chain import Head, end_fault, first_fault
+from fivelock.ledger.signing import SignedHead, fingerprint, public_pem
+from fivelock.privacy.accounting import Balance
+from fivelock.report.attachment import Attachment, Fault, read_attachment
+from fivelock.report.verify_costs import check_costs, check_total, read_bodies
+from fivelock.report.verify_file import attached, signer_of
+from fivelock.spec.errors import BadInput, Refused
+from fivelock.spec.findings import Finding
+
+Part: TypeAlias = Literal["signature", "signer", "chain", "costs", "total"]
+PARTS: tuple[Part, ...] = ("signature", "signer", "chain", "costs", "total")
+_ANYONE = (
+    "No key was given, so anyone could have signed this file. Get the public key from the organisation itself, "
+    "not with the report, and check again with it."
+)
+
+
+@dataclass(frozen=True)
+class Outcome:
+    part: Part
+    status: Literal["passed", "failed", "not checked"]
+    words: str
+
+
+@dataclass(frozen=True)
+class Verification:
+    """The facts after `outcomes` are None until the check that vouches for them has passed."""
+
+    outcomes: tuple[Outcome, ...] = ()
+    fingerprint: str | None = None
+    head: SignedHead | None = None
+    made_at: datetime | None = None
+    balance: Balance | None = None
+
+    @property
+    def fault(self) -> str | None:
+        return next((outcome.words for outcome in self.outcomes if outcome.status == "failed"), None)
+
+    @property
+    def signer_checked(self) -> bool:
+        return any((outcome.part, outcome.status) == ("signer", "passed") for outcome in self.outcomes)
+
+    @property
+    def verdict(self) -> str:
+        if self.fault:
+            return "This report does not verify. Do not rely on it."
+        if self.signer_checked:
+            return "This report verifies, and was signed with the key that you gave."
+        return "This report is intact and adds up, but who signed it was not checked."
+
+    def passing(self, part: Part, words: str) -> "Verification":
+        return replace(self, outcomes=(*self.outcomes, Outcome(part, "passed", words)))
+
+    def to_json(self) -> dict[str, object]:
+        return {
+            "verified": self.fault is None,
+            "signer_checked": self.signer_checked,
+            "fault": self.fault,
+            "fingerprint": self.fingerprint,
+            "dataset": self.head and self.head.dataset,
+            "made_at": self.made_at and self.made_at.isoformat(),
+            "head": self.head and vars(self.head),
+            "budget": self.balance and self.balance.to_json(),
+            "checks": [vars(outcome) for outcome in self.outcomes],
+        }
+
+
+def _public_key(pem: bytes) -> Ed25519PublicKey:
+    try:
+        key = load_pem_public_key(pem)
+    except (ValueError, UnsupportedAlgorithm):
+        key = None
+    if not isinstance(key, Ed25519PublicKey):
+        raise BadInput("The key is not a workspace's public key. Ask for the file that `fivelock key` writes.")
+    return key
+
+
+def _check_chain(evidence: Attachment, signer: Ed25519PublicKey) -> None:
+    events, head = evidence.events, evidence.head
+    if fault := first_fault(events) or end_fault(events[-1] if events else None, Head(head.number, head.hash)):
+        raise Fault(fault)
+    if stray := next((event for event in events if event.dataset != head.dataset), None):
+        raise Fault(f"Event {stray.number} belongs to another dataset.")
+    if evidence.public_key != public_pem(signer) or not head.verify(signer):
+        raise Fault("The ledger's head was not signed with the key that signed the file.")
+
+
+def _stages(pdf: bytes, expected: Ed25519PublicKey | None) -> Iterator[Verification]:
+    """What is known after each of `PARTS` in turn."""
+    signer = signer_of(pdf)
+    known = Verification(fingerprint=fingerprint(signer))
+    yield (known := known.passing("signature", "It covers the whole file: every page, and the attached evidence."))
+
+    if expected is None:
+        yield (known := replace(known, outcomes=(*known.outcomes, Outcome("signer", "not checked", _ANYONE))))
+    elif expected != signer:
+        raise Fault(f"The file was signed with another key than the one given, which is {fingerprint(expected)}.")
+    else:
+        yield (known := known.passing("signer", "The file was signed with the key that you gave."))
+
+    evidence = read_attachment(attached(pdf))
+    _check_chain(evidence, signer)
+    known = replace(known, head=evidence.head, made_at=evidence.made_at)
+    yield (known := known.passing("chain", f"It is unbroken up to its signed head, event {evidence.head.number:,}."))
+
+    history = read_bodies(evidence.events)
+    releases = check_costs(history)
+    words = f"Each release ({releases:,} in all) pays for the steps of its plan."
+    yield (known := known.passing("costs", words if releases else "Nothing has been released."))
+
+    balance = check_total(history)
+    if balance != Balance(evidence.account, evidence.spent):
+        raise Fault("The budget or the total that the report states is not the one that its events add up to.")
+    account = balance.account
+    words = (
+        f"The charges add up to {account.words(balance.spent)}, which is {balance.share_spent:.1%} of the budget of "
+        f"ε {float(account.epsilon):g}, δ {float(account.delta):g}"
+    )
+    words += "." if account.rule == "basic" else f" ({account.words(account.total)} once converted)."
+    yield replace(known, balance=balance).passing("total", words)
+
+
+def verify_pdf(pdf: bytes, key: bytes | None = None) -> Verification:
+    """`key` is the signer's public key, in PEM. Raises `BadInput` for what is no PDF, or no such key."""
+    if b"%PDF-" not in pdf[:1024]:
+        raise BadInput("This is not a PDF. Only a report's PDF can be verified: its HTML edition is not signed.")
+    expected, known = None if key is None else _public_key(key), Verification()
+    try:
+        for stage in _stages(pdf, expected):
+            known = stage
+    except Fault as fault:
+        failed, *later = PARTS[len(known.outcomes) :]
+        skipped = (Outcome(part, "not checked", "An earlier check failed.") for part in later)
+        return replace(known, outcomes=(*known.outcomes, Outcome(failed, "failed", str(fault)), *skipped))
+    return known
+
+
+def verified_head(pdf: bytes, key: bytes | None = None) -> SignedHead:
+    """Where the ledger ended when this report was made. Raises `Refused` unless the report verifies."""
+    verification = verify_pdf(pdf, key)
+    if verification.fault or verification.head is None:
+        message = f"The report does not verify. {verification.fault}"
+        raise Refused([Finding("budget.report_unverified", "red", message, "Use the report as it was issued.")])
+    return verification.head

@@ -1,0 +1,113 @@
+"""Recomputing what a ledger charged from its events alone. No recorded sum or conversion is taken on trust."""
+
+from collections.abc import Sequence
+from fractions import Fraction
+
+from fivelock.ledger import Event
+from fivelock.ledger.events import Amended, Body, Registered, Released, decode
+from fivelock.privacy.accounting import Account, Balance, Cost, epsilon_of, rho_of
+from fivelock.privacy.plan import Plan
+from fivelock.report.attachment import Fault
+from fivelock.spec.dataset import Budget
+
+_SLACK = 1 + Fraction(1, 10**8)
+"""For conversions alone: they are rounded to ten digits, and logarithms differ a little between machines."""
+
+History = Sequence[tuple[int, Body]]
+
+
+def read_bodies(events: Sequence[Event]) -> History:
+    history = []
+    for event in events:
+        if (body := decode(event.kind, event.body)) is None:
+            raise Fault(f"Event {event.number} cannot be read. It is damaged, or needs a newer Fivelock.")
+        history.append((event.number, body))
+    return history
+
+
+def least_cost(plan: Plan, account: Account) -> Cost:
+    """What the plan's steps cost under the account's rule. A charge may be rounded up from this, and never down."""
+    delta = sum((step.delta for step in plan.steps), Fraction(0))
+    if plan.family == "laplace":
+        return Cost(account.pure(plan.amount), delta)
+    if account.rule != "basic":
+        return Cost(plan.amount * account.order, delta)
+    converting = float(plan.conversion_delta)
+    # The planner converts in either direction, and each is a proof.
+    if plan.cost.amount > 0 and plan.amount <= rho_of(float(plan.cost.amount), converting) * _SLACK:
+        return Cost(plan.cost.amount, delta + plan.conversion_delta)
+    return Cost(epsilon_of(float(plan.amount), converting) / _SLACK, delta + plan.conversion_delta)
+
+
+def _check_noise(number: int, release: Released) -> None:
+    """A step that was made to look cheaper no longer agrees with the noise that was drawn for it."""
+    plan = release.plan
+    for measured in release.answer.measurements:
+        if (step := plan.step(measured.role)) is None:
+            raise Fault(f'Event {number} measured "{measured.role}", and its plan has no step that pays for it.')
+        if measured.mechanism != "noisy_max" and measured.sensitivity:
+            ratio = measured.sensitivity / measured.scale
+            if (ratio if plan.family == "laplace" else ratio**2 / 2) > step.amount * _SLACK:
+                raise Fault(f'Event {number} drew less noise for "{measured.role}" than its step pays for.')
+
+
+def _check_release(number: int, release: Released, account: Account) -> None:
+    plan = release.plan
+    if not plan.steps or any(step.amount <= 0 or step.delta < 0 for step in plan.steps):
+        raise Fault(f"The plan of event {number} has no steps, or a step that costs nothing.")
+    if release.cost != plan.cost or not least_cost(plan, account).within(release.cost):
+        raise Fault(
+            f"Event {number} charges {account.words(release.cost)}, and the steps of its plan cost "
+            f"{account.words(least_cost(plan, account))}."
+        )
+    _check_noise(number, release)
+
+
+def check_costs(history: History) -> int:
+    """The number of releases, each of which pays for its plan."""
+    account, releases = None, 0
+    for number, body in history:
+        if isinstance(body, Registered | Amended):
+            account = body.account
+        elif isinstance(body, Released):
+            if account is None:
+                raise Fault(f"Event {number} is a release, and no budget was registered before it.")
+            try:
+                _check_release(number, body, account)
+            except (ArithmeticError, ValueError):
+                raise Fault(f"The cost of event {number} cannot be computed from its plan.") from None
+            releases += 1
+    return releases
+
+
+def _check_conversion(number: int, account: Account, budget: Budget) -> None:
+    try:
+        order = float(account.order) if account.rule == "renyi" else None
+        fresh = Account.open(budget.replace(order=order))
+    except (ArithmeticError, ValueError):
+        raise Fault(f"The budget of event {number} cannot be converted.") from None
+    stated = (account.rule, account.epsilon, account.delta, account.order, account.total.delta)
+    if stated != (fresh.rule, fresh.epsilon, fresh.delta, fresh.order, fresh.total.delta) or not (
+        0 < account.total.amount <= fresh.total.amount * _SLACK
+    ):
+        raise Fault(f"Event {number} allows more to be spent than its declared budget converts to.")
+
+
+def check_total(history: History) -> Balance:
+    """The sum of the charges, which stayed within the budget at every event."""
+    account, spent = None, Cost()
+    for number, body in history:
+        if isinstance(body, Registered | Amended):
+            _check_conversion(number, body.account, body.declared.budget)
+            if account and spent != Cost() and (account.rule, account.order) != (body.account.rule, body.account.order):
+                raise Fault(f"Event {number} changes the accounting rule, so the charges cannot be added up.")
+            account = body.account
+        elif isinstance(body, Released):
+            spent += body.cost
+            if body.spent != spent:
+                raise Fault(f"The running total of event {number} is not the sum of the charges up to it.")
+        if account and not spent.within(account.total):
+            raise Fault(f"The charges up to event {number} exceed the budget.")
+    if account is None:
+        raise Fault("The ledger holds no budget.")
+    return Balance(account, spent)
