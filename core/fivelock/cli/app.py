@@ -10,7 +10,7 @@ from dataclasses import asdict
 
 import typer
 
-from fivelock.cli import acts, compose, files, queries, records
+from fivelock.cli import acts, compose, evidence, files, queries, records
 from fivelock.cli.audit import audit
 from fivelock.cli.lint import lint
 from fivelock.cli.options import Folder
@@ -48,6 +48,9 @@ _COMMANDS: tuple[Callable[..., None], ...] = (
     queries.run,
     records.ledger,
     records.report,
+    evidence.issued,
+    _ignoring_workspace(evidence.verify),
+    evidence.key,
     acts.amend,
     acts.override,
     acts.attest,

@@ -9,6 +9,7 @@ from fivelock.locks import BiasVerdict
 from fivelock.privacy.accounting import Balance
 from fivelock.spec.dataset import Spec
 from fivelock.workspace import Dataset, Entry, Release
+from fivelock.workspace.reports import Proof
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,8 @@ class Evidence:
     disclosures: tuple[str, ...]
     bias: Mapping[str, BiasVerdict]
     """By column: the verdicts on clipping that now stand."""
+    proof: Proof
+    """The whole chain, which the PDF carries whatever its pages cover."""
     made_at: datetime
     software: str
 
@@ -39,6 +42,7 @@ def gather(dataset: Dataset) -> Evidence:
             fault=dataset.fault(),
             disclosures=dataset.disclosures(),
             bias=dataset.bias_verdicts(),
+            proof=dataset.reports.proof(),
             made_at=datetime.now(UTC),
             software=f"Fivelock {version('fivelock')}",
         )
