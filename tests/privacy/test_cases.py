@@ -205,3 +205,32 @@ def test_a_query_that_cannot_be_answered_is_refused_with_its_cause(fields, code)
 def test_an_undeclared_column_is_named_with_the_nearest_declared_one():
     with pytest.raises(BadInput, match=r'"jobs" is not declared\. Did you mean "job"'):
         make_plan(Query(statistics=["count"], by=["jobs"], epsilon=1), context_of(PRIVATE))
+
+
+@pytest.mark.parametrize(("bounds", "value"), [([0, 32767], 32767), ([999, 250_000], 999), ([-7.77, -1.01], -1.01)])
+@pytest.mark.parametrize("epsilon", [0.3, 1, 3])
+def test_a_median_of_values_piled_at_an_odd_bound_is_covered(bounds, value, epsilon):
+    with one_each([value] * 20_000, bounds) as table:
+        (row,) = table.answer(statistics=["median"], column="x", epsilon=epsilon).rows
+    assert row.low <= value <= row.high
+    assert row.low <= row.value <= row.high
+
+
+def test_a_count_keeps_its_own_cap_when_bounds_cannot_be_estimated():
+    frame = pd.DataFrame({"id": np.arange(4000) // 10, "x": np.geomspace(1e-6, 1e18, 4000)})
+    with rig(frame, {"x": {"bounds": "auto"}}) as table:
+        answers = table.answers(20, statistics=["count", "median"], column="x", epsilon=1)
+    counts = [answer.rows[0].value for answer in answers if answer.rows[1].value is None]
+    assert np.median(counts) == pytest.approx(4000, rel=0.05)
+
+
+@pytest.mark.parametrize(
+    ("cells", "added", "column"),
+    [(["F"] * 50, "T", {"bounds": [0, 1]}), (["NA"] * 50 + ["EU", "Asia"] * 5, "EU", {"keys": ["EU", "Asia"]})],
+)
+def test_one_row_does_not_change_how_the_others_are_read(cells, added, column):
+    counts = []
+    for each in (cells, [*cells, added]):
+        with rig(pd.DataFrame({"x": each, "filler": "a"}), {"x": column}, None) as table:
+            counts += values(table.noiseless(statistics=["count"], column="x", epsilon=1))
+    assert counts[1] - counts[0] == 1

@@ -182,3 +182,14 @@ def test_the_explanation_has_a_sentence_for_every_step():
 )
 def test_numbers_show_two_digits_of_their_noise_and_intervals_round_outward(numbers, words):
     assert shown(Row({}, "mean", *numbers, True)) == words
+
+
+def test_a_narrow_interval_around_a_huge_sum_keeps_its_digits():
+    value = 1.2345678e15
+    assert shown(Row({}, "sum", value, value - 1e9, value + 1e9, True))[1] == "1.2345668e+15 to 1.2345688e+15"
+
+
+def test_accuracy_holds_for_units_that_reach_thousands_of_groups():
+    with rig(pd.DataFrame({"id": [1], "k": [0]}), {"k": {"keys": list(range(5000))}}) as table:
+        answer = table.noiseless(statistics=["units"], by=["k"], max_groups=5000, accuracy=5000)
+    assert 4990 < answer.rows[0].half_width <= 5000

@@ -83,6 +83,8 @@ def explain(plan: Plan, query: Query, context: Context) -> tuple[str, ...]:
     implied = limits.max_rows * max(-limits.bounds[0], limits.bounds[1]) if limits.max_rows and limits.bounds else None
     if plan.step("sum") and not plan.step("total") and (total := limits.max_total or implied):
         lines.append(f"For the sum, scale down any {who} whose total is above {number(total, 6)}.")
+    if isinstance(query.max_total, float) and limits.max_total is None:
+        lines.append("max_total is not used: as a number it caps a sum, and this query has none.")
     lines += [_step(step, plan, query, context) for step in plan.steps]
     if query.hide_below:
         lines.append(f"Hide groups whose noisy size is below {query.hide_below:,}.")

@@ -95,7 +95,7 @@ def _assume(plan: Plan, query: Query, context: Context) -> _Assumed:
     if rows > 1 and set(query.statistics) != {"units"}:
         cap = "" if limits.max_rows else f", and the cap that is chosen comes to {rows:,}"
         words.append(f"A {who} has {number(rows_each)} rows on average{cap}.")
-    groups = limits.max_groups or known.max_groups or 1
+    groups = limits.max_groups or min(known.max_groups or 1, groups_assumed(scope_of(query, context.columns)))
     if plan.step("groups"):
         words.append(f"The cap that is chosen comes to {groups:,} group{'s' * (groups > 1)} for each {who}.")
     place = _ASSUMED_PLACE
@@ -121,16 +121,13 @@ def _imagine(
 ) -> tuple[list[Row], list[Measurement]]:
     """The rows that groups of these sizes would get, each labelled with its position."""
     setting = declared_setting(assumed.limits, query, context)
-    # `units` never reaches more groups than there are, so the imagined table has at least that many.
-    padded = [*sizes, *[0.0] * (min(setting.groups, 1000) - len(sizes))] if plan.step("units") else sizes
-    scope = Scope(by=(Unlisted(""),), selected=tuple((str(index),) for index in range(len(padded))))
+    scope = Scope(by=(Unlisted(""),), selected=tuple((str(index),) for index in range(len(sizes))))
     labels = setting.labels or Labels(Unlisted(""), ("",) * ASSUMED_PRIVATE_GROUPS)
-    setting = replace(setting, scope=scope, labels=labels, size_hint=sizes[0] * len(padded))
-    meter = Meter(plan, _Imagined(np.array(padded), assumed.rows_each, assumed.place), NoNoise())
+    setting = replace(setting, scope=scope, labels=labels, size_hint=sizes[0] * len(sizes))
+    meter = Meter(plan, _Imagined(np.array(sizes), assumed.rows_each, assumed.place), NoNoise())
     estimates = measure(query, context, setting, meter)
     # Every bin of a histogram has the same error.
     estimates = {name: each[:1] if name == "histogram" else each for name, each in estimates.items()}
-    setting = replace(setting, scope=replace(scope, selected=(scope.selected or ())[: len(sizes)]))
     rows = rows_of(query.model_copy(update={"hide_below": None}), context, setting, estimates, set())
     return list(rows), meter.measurements
 

@@ -105,10 +105,11 @@ def _released_limits(query: Query, context: Context, scope: Scope, limits: Limit
         message = f"The error of a {others[0]} depends on the size of each group, so it cannot be promised."
         raise _refuse("parameters.accuracy_unavailable", message, "Give the cost as epsilon or share.")
     known, column, roles = context.known, str(query.column), survey_roles(query, context, limits)
+    most_groups = MAX_TABLE_ROWS if scope.private else scope.size
     limits = replace(
         limits,
         bounds=known.bounds.get(column) if "bounds" in roles else limits.bounds,
-        max_groups=known.max_groups if "groups" in roles else limits.max_groups,
+        max_groups=min(known.max_groups, most_groups) if "groups" in roles and known.max_groups else limits.max_groups,
         max_rows=known.max_rows if "rows" in roles else limits.max_rows,
         max_total=known.max_total.get(column) if "total" in roles else limits.max_total,
     )

@@ -8,7 +8,8 @@ from fivelock.privacy.answer import Row
 def _to_places(value: float, places: int) -> str:
     rounded = round(value, places) or 0.0
     if abs(rounded) >= 1e15 or places > 12:
-        return f"{rounded:.6g}"
+        digits = places + 1 + math.floor(math.log10(abs(rounded))) if rounded else 1
+        return f"{rounded:.{min(max(digits, 1), 17)}g}"
     return f"{rounded:,.{max(places, 0)}f}"
 
 

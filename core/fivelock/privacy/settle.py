@@ -86,7 +86,9 @@ class Settling:
             ("total", self._total),
             ("tilt", self._tilt),
         ):
-            if self.answerable and self.meter.plan.step(role):
+            # Without bounds, the statistics that need none are still answered, and still need their caps.
+            possible = self.answerable or (role in ("groups", "rows") and self.setting.scope.size > 0)
+            if possible and self.meter.plan.step(role):
                 choose()
         return self
 
@@ -128,7 +130,8 @@ class Settling:
     def _keys(self) -> None:
         scope = self.setting.scope
         selected = self.meter.select("keys", Units(replace(scope, present=None, rest=False), self.setting.groups))
-        self.setting = replace(self.setting, scope=replace(scope, selected=selected))
+        scope = replace(scope, selected=selected)
+        self.setting = replace(self.setting, scope=scope, groups=min(self.setting.groups, max(scope.size, 1)))
         rule = f"groups of fewer than about {self.meter.measurements[-1].threshold:,} {self.context.about.units_name}"
         if selected:
             self.notes.append(f"Keys are private, so {rule} do not appear.")
@@ -157,8 +160,8 @@ class Settling:
         if bounds is None:
             self.answerable = False
             self.notes.append(
-                f'Too few values of "{column}" stood out from the noise to estimate its bounds, so there is no answer. '
-                "The cost is still charged. Ask the steward to declare the bounds, or spend more."
+                f'Too few values of "{column}" stood out from the noise to estimate its bounds, so what needs them has '
+                "no answer. The cost is still charged. Ask the steward to declare the bounds, or spend more."
             )
             return
         low, high = (math.copysign(float(round_up(abs(b) / (1 + 1e-9), 2)), b) + 0.0 for b in bounds)
@@ -183,7 +186,8 @@ class Settling:
         needs, scope = needs_of(measures_of(self.query, self.context)), self.setting.scope
         # Scores need the L1 norm, so one survey can serve them and a Gaussian total only in that norm.
         norm = 1 if any(step.mechanism == "noisy_max" for step in self.meter.plan.steps) else self._norm
-        lean = Moments(str(self.query.column), self.setting.bounds, 1) if {"ratio_rows", "bounds"} <= needs else None
+        leans = self.answerable and {"ratio_rows", "bounds"} <= needs
+        lean = Moments(str(self.query.column), self.setting.bounds, 1) if leans else None
         edges = self._edges(True)
         reading = self.meter.noisy("rows", Survey(scope, Rows(1), norm, _whole(edges), lean=lean), 1 / ONE)
         counts, sizes = self._counts(reading, edges), sizing.middles(edges, True)

@@ -29,7 +29,7 @@ from fivelock.tables.cells import GROUP_BYTES, GROUP_ROWS, batches
 from fivelock.tables.connection import connect, parquet
 from fivelock.tables.dates import SERIAL
 from fivelock.tables.profile import Misfits
-from fivelock.tables.reading import Reading, normalised, unclear_decimal, unclear_order
+from fivelock.tables.reading import USUAL_MISSING, Reading, normalised, unclear_decimal, unclear_order
 from fivelock.tables.scratch import scratch
 from fivelock.tables.table import Table
 from fivelock.tables.words import counted
@@ -72,10 +72,12 @@ class _Declared:
             raise BadInput(unclear_decimal(name))
         if reading.date_order is None and (column.kind == "date" or (keys and keys.has_days)):
             raise BadInput(unclear_order(name))
-        if keys and table.settings.missing is None:
-            wanted = set(keys.texts.to_pylist())
-            reading = replace(reading, missing=tuple(text for text in reading.missing if text not in wanted))
-        self.reading = replace(reading, t_and_f=True) if keys and keys.has_truths else reading
+        # The profile guesses what NA, T and F mean by a vote, which one row can tip for all the others. Wherever the
+        # declaration settles the question, it does so instead.
+        if column.keys != "private" and table.settings.missing is None:
+            wanted = set(keys.texts.to_pylist()) if keys else set()
+            reading = replace(reading, missing=tuple(text for text in USUAL_MISSING if text not in wanted))
+        self.reading = replace(reading, t_and_f=column.kind == "number" or bool(keys and keys.has_truths))
         self.letters = {"number": "n", "date": "d", "category": "tnk" if keys else "tn"}[column.kind]
         self._fate = "matched no key" if keys else f"became missing for not being a {column.kind}"
         self._misfits = Misfits(name)
@@ -154,6 +156,8 @@ def _write_numbered(rows: Iterable[pa.RecordBatch], schema: pa.Schema, out: Path
 def prepare(table: Table, unit: str | None, columns: Mapping[str, Column], out: Path) -> Prepared:
     """Write the engine's file. With `unit` None, each row is a unit. No cell's content can make this fail."""
     ids = None if unit is None else table.reading(unit)
+    if ids and table.settings.missing is None:
+        ids = replace(ids, missing=USUAL_MISSING)
     declared = [_Declared(table, name, column) for name, column in columns.items()]
     fields = [(f"{letter}{index}", _TYPES[letter]) for index, each in enumerate(declared) for letter in each.letters]
     schema = pa.schema([("unit_text", pa.string()), *fields])

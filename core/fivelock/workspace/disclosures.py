@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from fivelock.ledger import events
-from fivelock.workspace.entries import sentence, verdict_words
+from fivelock.workspace.entries import restore_words, sentence, verdict_words
 from fivelock.workspace.state import Record, State
 from fivelock.workspace.terms import Terms, guarantee_changes, policy_changes
 
@@ -17,7 +17,15 @@ def _from_data(terms: Terms) -> Iterator[str]:
             yield f'The {what} of "{name}" were taken from the data by a steward, and are treated as public knowledge.'
     given = dict(terms.declared.dataset.read)
     detected = [name.replace("_", " ") for name, value in terms.settings if value is not None and given[name] is None]
-    if detected:
+    # These are decided for each column, so they may differ between columns and then are no setting of the file.
+    columns = terms.declared.columns.values()
+    by_column = {
+        "decimal": any(column.kind != "date" for column in columns),
+        "date_order": any(column.kind == "date" for column in columns),
+        "missing": any(column.keys == "private" for column in columns),
+    }
+    detected += [name.replace("_", " ") for name, used in by_column.items() if used and given[name] is None]
+    if detected := list(dict.fromkeys(detected)):
         yield f"These read settings were detected from the data, not declared: {', '.join(detected)}."
 
 
@@ -27,6 +35,11 @@ def _acts(record: Record, before: Terms | None) -> Iterator[str]:
         yield f"{who} overrode the policy finding {body.code}: {sentence(body.reason)}"
     elif isinstance(body, events.BiasAttested):
         yield f"{who} attested, with sight of the rows, that {verdict_words(body)}"
+    elif isinstance(body, events.Restored):
+        yield (
+            f"{who} restored {restore_words(body)} Any release that was made after the backup and is not in this "
+            "ledger is not counted, and would add to the privacy loss stated here."
+        )
     elif isinstance(body, events.Amended) and before:
         old, new = before.declared, body.declared
         if changed := guarantee_changes(old, new) + policy_changes(old, new):

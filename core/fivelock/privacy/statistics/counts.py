@@ -24,7 +24,7 @@ def _count(names: Names, query: Query, setting: Setting, meter: Meter) -> Estima
 
 
 def _units(names: Names, query: Query, setting: Setting, meter: Meter) -> Estimates:
-    request = Units(replace(setting.scope, present=None), min(setting.groups, setting.scope.size))
+    request = Units(replace(setting.scope, present=None), setting.groups)
     return {"units": [total(meter.noisy("units", request), np.ones(1))]}
 
 

@@ -64,8 +64,10 @@ def _quantiles(names: Names, query: Query, setting: Setting, meter: Meter) -> Es
     points, cells = grid(str(query.column), setting.bounds, _density(setting, meter))
     request = Sums(setting.scope, points, Cap(rows * points.one))
     values = np.clip([float(f"{points.origin + cell * points.step:.15g}") for cell in cells.tolist()], *setting.bounds)
-    # A point stands for the values nearer to it than to its neighbours.
-    borders = np.concatenate(([setting.bounds[0]], (values[1:] + values[:-1]) / 2, [setting.bounds[1]]))
+    # A point stands for the values nearer to it than to its neighbours, also where it lies just beyond a bound.
+    between = np.clip(points.origin + (cells[1:] + cells[:-1]) / 2 * points.step, *setting.bounds)
+    borders = np.concatenate(([setting.bounds[0]], between, [setting.bounds[1]]))
+    values = np.clip(values, borders[:-1], borders[1:])
     # Weighing points by that stretch keeps the dense ones from crowding in. Generous bounds mostly overshoot at the
     # far end, so points there weigh a third of those near zero.
     distance = np.abs(cells) / np.abs(cells).max()
