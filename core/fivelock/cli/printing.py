@@ -22,6 +22,7 @@ _COLOURS = {"green": "green", "amber": "yellow", "red": "red"}
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 _GAUGE = 20
 _PROSE_WIDTH = 110
+_MOST_FITTED_ROWS = 1000  # Rich takes about a millisecond to fit each row to the terminal.
 
 
 def plain(text: str) -> str:
@@ -31,10 +32,7 @@ def plain(text: str) -> str:
 def _console(*, errors: bool = False) -> "Console":
     from rich.console import Console
 
-    console = Console(stderr=errors, markup=False, highlight=False, emoji=False)
-    if not console.is_terminal:
-        console.width = 100_000  # A pipe has no edge, so nothing is wrapped or cut.
-    return console
+    return Console(stderr=errors, markup=False, highlight=False, emoji=False)
 
 
 def _line(console: "Console", text: str, style: str) -> None:
@@ -69,11 +67,25 @@ def print_json(document: Mapping[str, object]) -> None:
     print(json.dumps(_finite(document), indent=2, allow_nan=False), flush=True)
 
 
+def _print_columns(rows: Sequence[Sequence[str]], right: Collection[int]) -> None:
+    from rich.cells import cell_len
+
+    rows = [[plain(cell) for cell in row] for row in rows]
+    widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        gaps = [" " * (width - cell_len(cell)) for width, cell in zip(widths, row, strict=True)]
+        print("   ".join(gaps[i] + cell if i in right else cell + gaps[i] for i, cell in enumerate(row)).rstrip())
+
+
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]], right: Collection[int] = ()) -> None:
     from rich import box
     from rich.table import Table
     from rich.text import Text
 
+    rows = list(rows)
+    if len(rows) > _MOST_FITTED_ROWS or not sys.stdout.isatty():
+        _print_columns([headings, *rows], right)
+        return
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for index, heading in enumerate(headings):
         table.add_column(Text(plain(heading)), justify="right" if index in right else "left", overflow="fold")
