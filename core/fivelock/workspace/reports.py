@@ -64,6 +64,9 @@ class Reports:
         """The workspace's, in PEM: what an auditor needs to check who signed."""
         return public_pem(self.signing_key())
 
+    def fingerprint(self) -> str:
+        return fingerprint(self.signing_key().public_key())
+
     def signing_key(self) -> Ed25519PrivateKey:
         """For sealing a report. It never leaves the process."""
         return workspace_key(self._home.folder)

@@ -1,0 +1,58 @@
+"""A part of the ledger, chosen by date, person and kind. No I/O."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import date
+from typing import TYPE_CHECKING
+
+from fivelock.privacy.accounting import Account, Cost
+from fivelock.spec.errors import BadInput
+from fivelock.workspace.entries import Entry
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+@dataclass(frozen=True)
+class Line:
+    entry: Entry
+    share: float | None
+    """The charge's share of the budget as it then stood."""
+    spent: Cost
+    """Over the whole ledger up to here, whatever was filtered out."""
+
+
+def extract(
+    entries: Sequence[Entry],
+    start: date | None = None,
+    end: date | None = None,
+    people: Sequence[str] = (),
+    kinds: Sequence[str] = (),
+) -> tuple[Line, ...]:
+    """`entries` is the whole ledger. Days are in UTC, and both count. No people, or no kinds, means all."""
+    if start and end and start > end:
+        raise BadInput(f"The first day, {start}, is after the last, {end}. Swap them.")
+    lines, spent, before = [], Cost(), 0.0
+    for entry in entries:
+        spent += entry.cost or Cost()
+        in_time = str(start or date.min) <= entry.at[:10] <= str(end or date.max)
+        if in_time and (not people or entry.actor in people) and (not kinds or entry.kind in kinds):
+            lines.append(Line(entry, round(entry.share_spent - before, 14) if entry.cost else None, spent))
+        before = entry.share_spent
+    return tuple(lines)
+
+
+def to_frame(lines: Sequence[Line], account: Account) -> "pd.DataFrame":
+    import pandas as pd
+
+    unit = {"basic": "epsilon", "zcdp": "rho", "renyi": "renyi"}[account.rule]
+    names = ["number", "at", "actor", "kind", "summary", f"charge_{unit}", "charge_delta", "share"]
+    names += [f"spent_{unit}", "spent_delta", "share_spent", "share_left", "hash"]
+    rows = []
+    for line in lines:
+        entry = line.entry
+        charge = [float(entry.cost.amount), float(entry.cost.delta)] if entry.cost else [None, None]
+        balance = [float(line.spent.amount), float(line.spent.delta), entry.share_spent]
+        what = [entry.number, entry.at, entry.actor, entry.kind, entry.summary]
+        rows.append([*what, *charge, line.share, *balance, round(1 - entry.share_spent, 14), entry.hash])
+    return pd.DataFrame(rows, columns=names)

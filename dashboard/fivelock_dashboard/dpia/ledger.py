@@ -1,0 +1,86 @@
+"""Ledger: every event, filtered by date, person and kind, with what it cost and what was left."""
+
+from collections.abc import Callable, Sequence
+from datetime import date
+from functools import partial
+
+import pandas as pd
+import streamlit as st
+
+from fivelock.charts.labels import percent
+from fivelock.privacy.accounting import Account, Cost
+from fivelock.tables.export import to_csv, to_xlsx
+from fivelock.workspace import Dataset
+from fivelock.workspace.extract import Line, extract, to_frame
+from fivelock_dashboard.analyst.display import show_table
+from fivelock_dashboard.analyst.words import file_name
+from fivelock_dashboard.session import needed_dataset
+from fivelock_dashboard.widgets import plain
+
+_FORMS = {
+    "CSV": (to_csv, ".csv", "text/csv"),
+    "Excel": (to_xlsx, ".xlsx", "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"),
+}
+
+
+def page() -> None:
+    st.title("Ledger", anchor=False)
+    if (dataset := needed_dataset()) is None:
+        return
+    fault, entries, account = dataset.fault(), dataset.entries(), dataset.balance().account
+    if fault:
+        st.error(f"**The chain is broken.** {plain(fault)}", icon=":material/link_off:")
+    else:
+        st.success("**The chain is intact,** and the balance is the sum of the charges.", icon=":material/link:")
+
+    first, last, who, what = st.columns([2, 2, 3, 3])
+    start = first.date_input("From (UTC)", None, date.min, date.max)
+    end = last.date_input("Up to (UTC)", None, date.min, date.max)
+    actors, kinds = sorted({entry.actor for entry in entries}), sorted({entry.kind for entry in entries})
+    people = who.multiselect("Person", actors, placeholder="Everyone", key="ledger_people")
+    kinds = what.multiselect("Kind", kinds, format_func=_kind, placeholder="Every kind", key="ledger_kinds")
+    lines = extract(entries, start, end, people, kinds)
+    if not lines:
+        st.info("No event matches. Widen the dates, or clear a filter.", icon=":material/filter_alt:")
+        return
+
+    charged = sum((line.entry.cost for line in lines if line.entry.cost), Cost())
+    with st.container(horizontal=True, vertical_alignment="center"):
+        st.markdown(
+            f"**{len(lines):,} of {len(entries):,} events**, charging {account.words(charged)}.", width="stretch"
+        )
+        for form, (write, suffix, mime) in _FORMS.items():
+            content = partial(_export, dataset, lines, account, form, write)
+            name = file_name(f"{dataset.name} ledger", suffix)
+            st.download_button(f"Download {form}", content, name, mime, on_click="ignore", icon=":material/download:")
+    headers = ["No.", "When (UTC)", "Who", "What", "Charge", "Share", "Spent so far", "Left"]
+    show_table(headers, [_cells(line, account) for line in reversed(lines)])
+    st.caption(
+        "Shares are of the budget as it then stood. The running balance counts every event, also those that are "
+        "filtered out. A download adds each event's hash, and is itself recorded."
+    )
+
+
+def _kind(kind: str) -> str:
+    return kind.replace("_", " ").capitalize()
+
+
+def _cells(line: Line, account: Account) -> list[str]:
+    entry = line.entry
+    return [
+        str(entry.number),
+        entry.at[:16].replace("T", " "),
+        entry.actor,
+        entry.summary,
+        account.words(entry.cost) if entry.cost else "",
+        "" if line.share is None else percent(line.share),
+        account.words(line.spent),
+        percent(1 - entry.share_spent),
+    ]
+
+
+def _export(
+    dataset: Dataset, lines: Sequence[Line], account: Account, form: str, write: Callable[[pd.DataFrame], bytes]
+) -> bytes:
+    dataset.record_export(f"{len(lines):,} of the ledger's events as {form}")
+    return write(to_frame(lines, account))

@@ -1,0 +1,82 @@
+"""The sign-off, and what has changed since."""
+
+from functools import partial
+
+import streamlit as st
+
+from fivelock.spec.answers import Answers
+from fivelock.spec.questionnaire import Questionnaire
+from fivelock.workspace.signoff import Progress, SignOff
+from fivelock_dashboard.analyst.words import moment
+from fivelock_dashboard.dpia.cards import Card, Desk
+from fivelock_dashboard.navigation import page_at
+from fivelock_dashboard.widgets import plain
+
+_MOST_CHANGES = 10
+
+
+def show_standing(progress: Progress, signed: SignOff | None) -> None:
+    """Whether a report made now would be a draft."""
+    if signed is None:
+        rest = f"{len(progress.missing)} of {progress.required} required items are open" if progress.missing else ""
+        st.info(f"**Draft.** {rest + ', and no' if rest else 'No'} officer has signed.", icon=":material/edit_note:")
+        return
+    who = f"{plain(signed.by)} on {moment(signed.at)}"
+    if signed.current:
+        st.success(f"**Signed** by {who}. Nothing has changed since.", icon=":material/verified:")
+        return
+    changes = [plain(change) for change in signed.changes[:_MOST_CHANGES]]
+    if more := len(signed.changes) - len(changes):
+        changes.append(f"And {more:,} more.")
+    listed = "".join(f"\n- {change}" for change in changes)
+    st.warning(f"**A draft again.** Changed since it was signed by {who}:{listed}", icon=":material/history:")
+
+
+def show_signing(
+    desk: Desk, questionnaire: Questionnaire, answers: Answers, progress: Progress, signed: SignOff | None
+) -> None:
+    card = desk.card("sign-off")
+    card.show_problem("Not signed.")
+    if signed and signed.current:
+        st.markdown(f"It is event {signed.number} of the ledger. Any later answer or release needs a new sign-off.")
+        if signed.comment:
+            st.markdown(f"**Comment:** {plain(signed.comment)}")
+        st.page_link(page_at("report"), label="Go to Report, to issue it", icon=":material/description:")
+        return
+    if progress.missing:
+        titles = {section.id: section.title for section in questionnaire.sections}
+        st.markdown(
+            "**Still open:**"
+            + "".join(
+                f"\n- {plain(titles.get(section, 'Risk register'))}: "
+                + plain("; ".join(task.label for task in progress.of(section).missing))
+                for section in dict.fromkeys(task.section for task in progress.missing)
+            )
+        )
+    else:
+        decided = questionnaire.question("decision").words(answers.value("decision"))
+        st.markdown(
+            f"You are signing the decision **{plain(decided)}**, with these answers and the ledger as it stands."
+        )
+    locked = not desk.is_officer or bool(progress.missing)
+    st.text_area("Comment (optional)", key=card.key("comment"), disabled=locked, height="content")
+    st.button(
+        "Sign off",
+        type="primary",
+        icon=":material/draw:",
+        disabled=locked,
+        on_click=card.trying(partial(_sign, desk, card, answers)),
+    )
+    if not desk.is_officer:
+        st.caption("Only an officer may sign.")
+    elif progress.missing:
+        st.caption("It can be signed once no required item is open.")
+    else:
+        st.caption("The sign-off and the answers go into the ledger for good, and into every later report.")
+
+
+def _sign(desk: Desk, card: Card, seen: Answers) -> None:
+    assessment = desk.dataset.assessment
+    # A rerun can fire a button twice.
+    if not (signed := assessment.signed()) or not signed.current:
+        assessment.sign_off(by=desk.by, comment=card["comment"] or "", seen=seen)
