@@ -29,7 +29,7 @@ def simulate_query(dataset: Dataset, desk: Desk) -> None:
     chosen = left.selectbox(
         "Question",
         ["", *releases],
-        format_func=lambda at: f"Release {at}: {releases[at].query.title}" if at else "The one on the Ask page",
+        format_func=lambda at: f"{releases[at].query.title} (release {at})" if at else "The one on the Ask page",
         key=f"{desk.key}.sim.question",
         persist_state="session",
     )
@@ -139,7 +139,7 @@ def _show_table(errors: Sequence[GroupError], simulation: Simulation, about: Abo
             [
                 error.group,
                 f"{error.units:,}",
-                number(error.truth, 4),
+                f"{error.truth:,.0f}" if 1e3 <= abs(error.truth) < 1e15 else number(error.truth, 4),
                 figure(error.absolute),
                 "" if error.relative is None else percent(error.relative),
                 figure(error.rmse),
