@@ -6,13 +6,25 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from fivelock.locks import Check
     from fivelock.spec.dataset import Spec
-    from fivelock.spec.errors import BadInput, Refused
+    from fivelock.spec.errors import BadInput, Pending, Refused
     from fivelock.spec.files import load_spec
     from fivelock.spec.findings import Finding
     from fivelock.spec.query import Query
     from fivelock.workspace import Dataset, Release, Workspace
 
-__all__ = ["BadInput", "Check", "Dataset", "Finding", "Query", "Refused", "Release", "Spec", "Workspace", "load_spec"]
+__all__ = [
+    "BadInput",
+    "Check",
+    "Dataset",
+    "Finding",
+    "Pending",
+    "Query",
+    "Refused",
+    "Release",
+    "Spec",
+    "Workspace",
+    "load_spec",
+]
 
 # Each name is imported when it is first used, so that `fivelock --help` does not wait for DuckDB.
 _MODULES = {
@@ -20,6 +32,7 @@ _MODULES = {
     "Check": "locks",
     "Dataset": "workspace",
     "Finding": "spec.findings",
+    "Pending": "spec.errors",
     "Query": "spec.query",
     "Refused": "spec.errors",
     "Release": "workspace",

@@ -88,6 +88,7 @@ def test_only_these_modules_open_a_confidential_fact(pytestconfig):
         "fivelock/spec/wall.py",
         "fivelock/workspace/registration.py",
         "fivelock/report/steward.py",
+        "fivelock/cli/budgets.py",
         "fivelock/cli/files.py",
         "fivelock/cli/queries.py",
     }

@@ -12,19 +12,19 @@ from fivelock.cli.printing import print_json, say
 from fivelock.cli.records import entry_json
 
 if TYPE_CHECKING:
-    from fivelock.workspace import Steward
+    from fivelock.workspace import Dataset
 
 Reason: TypeAlias = Annotated[str, typer.Option(help="Why. The ledger and the report will say it.")]
 
 
 @contextmanager
-def _acting(name: str, folder: Path | None, *, as_json: bool) -> Iterator["Steward"]:
+def recording(name: str, folder: Path | None, *, as_json: bool) -> Iterator["Dataset"]:
     """Prints the events that the act added."""
     from fivelock import Workspace
 
     dataset = Workspace(folder).dataset(name)
     before = len(dataset.entries())
-    yield dataset.steward
+    yield dataset
     added, balance = dataset.entries()[before:], dataset.balance()
     if as_json:
         print_json({"budget": balance.to_json(), "events": [entry_json(entry, balance.account) for entry in added]})
@@ -38,8 +38,8 @@ def amend(spec: SpecFile, reason: Reason, workspace: Folder = None, as_json: AsJ
     from fivelock import load_spec
 
     loaded = load_spec(spec)
-    with naming(spec), _acting(loaded.dataset.name, workspace, as_json=as_json) as steward:
-        steward.amend(loaded, reason)
+    with naming(spec), recording(loaded.dataset.name, workspace, as_json=as_json) as dataset:
+        dataset.steward.amend(loaded, reason)
 
 
 def override(
@@ -50,8 +50,8 @@ def override(
     as_json: AsJson = False,
 ) -> None:
     """Turn a red policy finding amber, until the budget or policy changes."""
-    with _acting(name, workspace, as_json=as_json) as steward:
-        steward.override(code, reason)
+    with recording(name, workspace, as_json=as_json) as dataset:
+        dataset.steward.override(code, reason)
 
 
 def attest(
@@ -63,8 +63,8 @@ def attest(
     as_json: AsJson = False,
 ) -> None:
     """Record a steward's verdict on a column's clipping bias."""
-    with _acting(name, workspace, as_json=as_json) as steward:
-        steward.attest_bias(column, acceptable, note)
+    with recording(name, workspace, as_json=as_json) as dataset:
+        dataset.steward.attest_bias(column, acceptable, note)
 
 
 def keep_bounds(
@@ -74,5 +74,5 @@ def keep_bounds(
     as_json: AsJson = False,
 ) -> None:
     """Keep the bounds that a release estimated, for later queries."""
-    with _acting(name, workspace, as_json=as_json) as steward:
-        steward.keep_bounds(release)
+    with recording(name, workspace, as_json=as_json) as dataset:
+        dataset.steward.keep_bounds(release)

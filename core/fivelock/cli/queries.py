@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, TypeAlias
 
 import typer
 
+from fivelock.cli.budgets import ask_about_overlaps
 from fivelock.cli.options import AsJson, Folder, SpecFile, naming, require_writable, write_file
 from fivelock.cli.printing import (
     CONFIDENTIAL,
@@ -39,6 +40,8 @@ def _print_check(check: "Check", *, verbose: bool) -> None:
         if finding.code in ("utility.expected", "utility.threshold") and finding.status == "green" and not verbose:
             say(f"  {finding.message}")
     print_lights(check.lights, verbose=verbose)
+    if check.approval:
+        say(f"  A run would wait for an officer's approval. {' '.join(check.approval)}", "yellow")
     for line in check.explanation if verbose else ():
         say(f"  Plan: {line}")
     say()
@@ -162,6 +165,7 @@ def run(
         releases = opened.run(loaded, share=share, overrides=overrides, progress=progress)
     dataset = opened.dataset(loaded.dataset.name)
     _export(dataset, releases, csv, xlsx)
+    ask_about_overlaps(dataset)
     if as_json:
         print_json({"releases": [each.to_json() for each in releases], "budget": dataset.balance().to_json()})
         return

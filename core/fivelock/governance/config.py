@@ -51,6 +51,8 @@ class Config(Declaration):
     """The databases that a spec may name as its source."""
     allowed_folders: tuple[str, ...] = ()
     """The server's folders whose files a signed-in steward may name as a source."""
+    organisation: Annotated[str, Field(max_length=120)] = ""
+    """The name at the head of a report."""
     auth: SignIn | None = None
     uploaders: Members = ()
     officers: Members = ()

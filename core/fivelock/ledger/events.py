@@ -6,6 +6,7 @@ Fivelock must not overlook takes a new `FORMAT`.
 
 import json
 from dataclasses import dataclass
+from datetime import date
 from functools import cache
 from typing import ClassVar, TypeAlias, get_args
 
@@ -15,7 +16,7 @@ from fivelock.privacy.accounting import Account, Cost
 from fivelock.privacy.answer import Answer
 from fivelock.privacy.plan import Plan
 from fivelock.spec.answers import Answers
-from fivelock.spec.dataset import Policy, Spec
+from fivelock.spec.dataset import Budget, Policy, Spec
 from fivelock.spec.findings import Finding, Light
 from fivelock.spec.query import Query
 from fivelock.spec.reading import ReadSettings
@@ -60,6 +61,8 @@ class Amended(_Body):
     account: Account
     holding: str
     reason: str | None = None
+    approval: str | None = None
+    """The request that this used up."""
 
 
 @dataclass(frozen=True)
@@ -78,6 +81,10 @@ class Released(_Body):
     """The running total, this cost included."""
     planned: str | None = None
     """Where a batch plan set the cost: the key of the query as it was written, and of the share."""
+    approval: str | None = None
+    """The request that this used up."""
+    part: str | None = None
+    """The allocation that paid."""
 
 
 @dataclass(frozen=True)
@@ -165,6 +172,153 @@ class Restored(_Body):
     reason: str | None = None
 
 
+@dataclass(frozen=True)
+class Asked:
+    """A query as the locks saw it when it was put to an officer."""
+
+    query: Query
+    plan: Plan
+    lights: tuple[Light, ...]
+    explanation: tuple[str, ...]
+    planned: str | None = None
+
+
+@dataclass(frozen=True)
+class Change:
+    """A unit and a budget that a steward wants in force."""
+
+    unit: str | None
+    budget: Budget
+    words: str
+    reason: str
+
+
+@dataclass(frozen=True)
+class Requested(_Body):
+    kind = "request"
+
+    id: str
+    asker: str
+    """As `User.key`."""
+    version: int
+    marks: tuple[str, ...]
+    """A hash of each plan, or of the change, with all that it depends on. An approval holds for these alone."""
+    reasons: tuple[str, ...]
+    queries: tuple[Asked, ...] = ()
+    change: Change | None = None
+
+    @property
+    def title(self) -> str:
+        if self.change:
+            return f"Change {self.change.words}"
+        return "Release " + ", ".join(f'"{each.query.title}"' for each in self.queries)
+
+    @property
+    def purpose(self) -> str:
+        purposes = [self.change.reason] if self.change else [each.query.purpose for each in self.queries]
+        return "; ".join(dict.fromkeys(filter(None, purposes)))
+
+
+@dataclass(frozen=True)
+class Approved(_Body):
+    kind = "approval"
+
+    request: str
+    comment: str
+    alone: bool = False
+    """Not a review: on a laptop, the asker waived it."""
+
+
+@dataclass(frozen=True)
+class Rejected(_Body):
+    kind = "rejection"
+
+    request: str
+    comment: str
+
+
+@dataclass(frozen=True)
+class Frozen(_Body):
+    kind = "frozen"
+
+    reason: str
+
+
+@dataclass(frozen=True)
+class Unfrozen(_Body):
+    kind = "unfrozen"
+
+    reason: str
+
+
+@dataclass(frozen=True)
+class Part:
+    name: str
+    members: tuple[str, ...]
+    total: Cost
+    """With all that was ever drawn under this name."""
+    expires: date | None = None
+
+
+@dataclass(frozen=True)
+class BudgetDivided(_Body):
+    """These parts replace any with the same names."""
+
+    kind = "allocation"
+
+    parts: tuple[Part, ...]
+
+
+@dataclass(frozen=True)
+class PartWithdrawn(_Body):
+    kind = "allocation_withdrawn"
+
+    name: str
+
+
+@dataclass(frozen=True)
+class BudgetShared(_Body):
+    kind = "budget_shared"
+
+    partners: tuple[str, ...]
+    """The datasets that now share this budget too."""
+    cost: Cost
+    """What they had spent, which is now charged here."""
+    reason: str
+
+
+@dataclass(frozen=True)
+class SharedCharge(_Body):
+    """A release from a dataset that shares this budget."""
+
+    kind = "shared_charge"
+
+    dataset: str
+    release: str
+    cost: Cost
+
+
+@dataclass(frozen=True)
+class KeptApart(_Body):
+    """Many unit ids overlap with another dataset's, and a steward says that the two keep a budget each."""
+
+    kind = "budget_apart"
+
+    dataset: str
+    reason: str
+
+
+@dataclass(frozen=True)
+class Deleted(_Body):
+    kind = "deleted"
+
+    reason: str
+
+
+Charge: TypeAlias = Released | BudgetShared | SharedCharge
+"""The events that spend, each by its `cost`."""
+
+
 Body: TypeAlias = (
     Registered
     | Versioned
@@ -179,6 +333,17 @@ Body: TypeAlias = (
     | Restored
     | SignedOff
     | PolicySet
+    | Requested
+    | Approved
+    | Rejected
+    | Frozen
+    | Unfrozen
+    | BudgetDivided
+    | PartWithdrawn
+    | BudgetShared
+    | SharedCharge
+    | KeptApart
+    | Deleted
 )
 _TYPES: dict[str, type[Body]] = {body.kind: body for body in get_args(Body)}
 

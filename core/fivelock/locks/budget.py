@@ -18,6 +18,7 @@ _WORTH_CHANGING = 1.2
 
 
 def findings(query: Query, facts: Facts, plan: Plan | None) -> Iterator[Finding]:
+    yield from _halted(facts)
     if facts.fault:
         message = f"The ledger cannot be trusted, so what is left of the budget is unknown. {facts.fault}"
         yield Finding("budget.ledger_broken", "red", message, "Restore the workspace from a backup.")
@@ -29,6 +30,7 @@ def findings(query: Query, facts: Facts, plan: Plan | None) -> Iterator[Finding]
         covered = facts.balance.covers(plan.cost)
         yield _covered(facts.balance, plan.cost) if covered else _exceeded(facts.balance, plan.cost)
         if covered:
+            yield from _allowance(facts, plan.cost)
             yield from _large_share(facts, plan.cost)
         yield _consistency(facts, plan)
         yield from _like_earlier(query, facts.earlier)
@@ -40,6 +42,35 @@ def exhausted(facts: Facts) -> Iterator[Finding]:
     if facts.balance.left.amount <= 0 and not facts.replay and not facts.fault:
         fix = "Earlier queries can still be repeated, free."
         yield Finding("budget.exceeded", "red", "The budget is spent: nothing is left for a new query.", fix)
+
+
+def _halted(facts: Facts) -> Iterator[Finding]:
+    if facts.frozen and not facts.replay:
+        message = f"An officer has frozen this dataset, so nothing new is released: {facts.frozen}"
+        yield Finding("budget.frozen", "red", message, "Ask the officer. Earlier queries can still be repeated, free.")
+    if facts.deleted and not facts.replay:
+        fix = "A steward can register the data again under this name. What was spent stays spent."
+        yield Finding("budget.deleted", "red", "This dataset's rows were deleted.", fix)
+
+
+def _allowance(facts: Facts, cost: Cost) -> Iterator[Finding]:
+    words = facts.balance.account.words
+    if not facts.allowances:
+        return
+    if paying := facts.paying(cost):
+        if paying.part is not None:
+            message = f'The allocation "{paying.part}" pays, and {words(paying.left - cost)} of it would remain.'
+            yield Finding("budget.allocation_covers", "green", message, evidence={"allocation": paying.part})
+        return
+    best = max(facts.allowances, key=lambda each: (not each.expired, each.left.amount))
+    evidence: Evidence = {"allocation": best.part, "asked": float(cost.amount), "left": float(best.left.amount)}
+    if best.expired:
+        message = f'Your allocation "{best.part}" has expired.'
+        yield Finding("budget.allocation_expired", "red", message, "Ask the steward to renew it.", evidence)
+        return
+    where = "outside the parts that are held for others" if best.part is None else f'of your allocation "{best.part}"'
+    message = f"The query asks for {words(cost)}, but {words(best.left)} is left {where}."
+    yield Finding("budget.allocation_exceeded", "red", message, "Ask for less, or ask the steward for more.", evidence)
 
 
 def _sums(balance: Balance, cost: Cost) -> Evidence:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from fivelock.privacy.accounting import Balance
+from fivelock.privacy.accounting import Balance, Cost
 from fivelock.privacy.context import Context
 from fivelock.privacy.scope import Bounds
 from fivelock.spec.dataset import Budget
@@ -21,6 +21,16 @@ class BiasVerdict:
     words: str
     bounds: Bounds | Literal["auto"] | None
     """As declared at the time. The verdict lapses when they change."""
+
+
+@dataclass(frozen=True)
+class Allowance:
+    """What the asker may draw on."""
+
+    part: str | None
+    """An allocation's name; None for the rest that is not allocated."""
+    left: Cost
+    expired: bool = False
 
 
 @dataclass(frozen=True)
@@ -40,3 +50,11 @@ class Facts:
     """A folder for lock 3's results."""
     fault: str | None = None
     """What is wrong with the ledger's chain."""
+    allowances: tuple[Allowance, ...] = ()
+    """In the order in which they are used. With none given, only the whole budget limits the asker."""
+    frozen: str | None = None
+    """An officer's reason."""
+    deleted: bool = False
+
+    def paying(self, cost: Cost) -> Allowance | None:
+        return next((each for each in self.allowances if cost.within(each.left)), None)

@@ -47,6 +47,8 @@ class Check:
     """The cost as ε and δ, and in the ledger's own quantity."""
     bias_check: Query | None = None
     """The query that would measure clipping bias, while that is not assessed."""
+    approval: tuple[str, ...] = ()
+    """Why a release would wait for an officer; nothing where it would not."""
 
     def __iter__(self) -> Iterator[Light]:
         return iter(self.lights)
@@ -69,6 +71,7 @@ class Check:
             "name": self.query.title,
             "status": self.status,
             "replay": self.replay,
+            "needs_approval": list(self.approval),
             "cost": dict(self.figures),
             "locks": [light_json(light) for light in self.lights],
             "explanation": list(self.explanation),

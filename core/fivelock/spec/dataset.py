@@ -100,6 +100,10 @@ class Policy(Declaration):
     """Amber when the bounds clip more than this share of a group's values, or of its mean."""
     refuse_unreliable: bool = False
     """Lock 5 is red, not amber, when the answer is expected to be unreliable."""
+    approve_amber: bool = False
+    """A release with an amber lock waits for an officer."""
+    approve_share: Share = 1
+    """So does one that costs more than this share of the whole budget."""
 
 
 class Spec(Declaration):

@@ -21,6 +21,15 @@ class Refused(Exception):
         return "\n".join(f"{finding.message} {finding.fix}".strip() for finding in self.findings)
 
 
+class Pending(Refused):
+    """The request waits for an officer. `id` names it."""
+
+    def __init__(self, findings: Iterable[Finding], id: str) -> None:
+        super().__init__(findings)
+        self.id = id
+        self.args = (self.findings, id)
+
+
 def nearest(name: str, known: Iterable[str]) -> str:
     """A sentence that helps someone who wrote `name` where one of `known` belongs."""
     names = {candidate.casefold(): candidate for candidate in known}

@@ -2,7 +2,9 @@
 
 from fivelock.workspace.dataset import Dataset
 from fivelock.workspace.entries import Entry
+from fivelock.workspace.officer import Officer
 from fivelock.workspace.release import Release, combined_csv, combined_xlsx
+from fivelock.workspace.requests import Request
 from fivelock.workspace.staging import Staged
 from fivelock.workspace.steward import Examination, Steward
 from fivelock.workspace.workspace import Workspace
@@ -11,7 +13,9 @@ __all__ = [
     "Dataset",
     "Entry",
     "Examination",
+    "Officer",
     "Release",
+    "Request",
     "Staged",
     "Steward",
     "Workspace",

@@ -3,13 +3,16 @@
 from collections.abc import Iterable, Mapping
 
 from fivelock.governance import Role
+from fivelock.governance.access import denied
+from fivelock.governance.allocations import Allocated
 from fivelock.ledger.events import Exported
 from fivelock.ledger.signing import SignedHead
 from fivelock.locks import BiasVerdict, Check
-from fivelock.privacy.accounting import Balance
+from fivelock.privacy.accounting import Balance, Cost
 from fivelock.privacy.batch import plan_batch
 from fivelock.privacy.context import Context
 from fivelock.spec.dataset import Spec
+from fivelock.spec.errors import BadInput
 from fivelock.spec.query import Query
 from fivelock.workspace.amending import statement
 from fivelock.workspace.assessment import Assessment
@@ -18,9 +21,12 @@ from fivelock.workspace.entries import Entry, entries
 from fivelock.workspace.gate import release_all
 from fivelock.workspace.home import Home
 from fivelock.workspace.journal import Journal
+from fivelock.workspace.officer import Officer
 from fivelock.workspace.release import Release, release_of
 from fivelock.workspace.reports import Reports
+from fivelock.workspace.requests import Request, case_named, request_of, status_of
 from fivelock.workspace.review import Ask, review
+from fivelock.workspace.standing import standing_of
 from fivelock.workspace.steward import Steward
 
 
@@ -50,6 +56,26 @@ class Dataset:
         return self._steward
 
     @property
+    def officer(self) -> Officer:
+        """Raises `Refused` for anyone else."""
+        self.require("officer")
+        return Officer(self._journal)
+
+    @property
+    def frozen(self) -> str | None:
+        """The officer's reason, while nothing new may be released."""
+        return self._journal.state().terms.frozen
+
+    @property
+    def deleted(self) -> bool:
+        return self._journal.state().terms.deleted
+
+    @property
+    def shares_with(self) -> tuple[str, ...]:
+        """The datasets that draw on this budget too."""
+        return self._journal.state().terms.partners
+
+    @property
     def spec(self) -> Spec:
         """The declarations in force, as they were written, with no source and no queries."""
         return self._journal.state().terms.declared
@@ -66,14 +92,14 @@ class Dataset:
     @property
     def assessment(self) -> Assessment:
         """The impact assessment's questionnaire and sign-off."""
-        return Assessment(self._home, self._journal, lambda *roles: None)
+        return Assessment(self._home, self._journal, self.require)
 
     def balance(self) -> Balance:
         return self._journal.state().balance
 
     def check(self, query: Query) -> Check:
         """The five locks. This reads no rows, spends nothing and records nothing."""
-        return review(self._journal.state(), [Ask(query)], self._home.cache)[0].check
+        return review(standing_of(self._journal), [Ask(query)], self._home.cache)[0].check
 
     def release(self, query: Query) -> Release:
         """Check, charge and answer, or replay an earlier answer for free. Raises `Refused` where a lock is red."""
@@ -83,14 +109,48 @@ class Dataset:
         """All of the queries, or none."""
         return release_all(self._home, self._journal.needing("analyst", "steward"), [Ask(query) for query in queries])
 
+    def requests(self) -> tuple[Request, ...]:
+        """All that was ever put to an officer, oldest first."""
+        state = self._journal.state()
+        return tuple(request_of(case, state, self._journal.access.key) for case in state.cases.values())
+
+    def collect(self, request: str) -> tuple[Release, ...]:
+        """Ask again for what the user's own request asked. It raises `Pending` until that is approved."""
+        journal = self._journal.needing("analyst", "steward")
+        state = journal.state()
+        body = (case := case_named(state, request)).body
+        if body.asker != journal.access.key:
+            raise denied("An approval is for the person who asked.", "Make a request of your own.")
+        if body.change is None:
+            return release_all(self._home, journal, [Ask(each.query, each.planned) for each in body.queries])
+        if status_of(case, state) == "lapsed":
+            raise BadInput(f"Request {request} has lapsed: the dataset has changed since. Ask for the change again.")
+        if not case.used:
+            spec, unit = state.terms.declared, body.change.unit
+            about = spec.dataset.replace(unit=unit, one_row_per_unit=unit is None)
+            self.steward.amend(spec.replace(dataset=about, budget=body.change.budget), body.change.reason)
+        return ()
+
+    def allocations(self) -> tuple[Allocated, ...]:
+        """The parts of the budget, each with its balance."""
+        return standing_of(self._journal).books.parts
+
+    def unallocated(self) -> Cost:
+        """What is neither spent nor held by a part. Those who are named in no part draw on this."""
+        return standing_of(self._journal).books.free
+
+    def available(self) -> Cost:
+        """The most that this user could spend on one query."""
+        return standing_of(self._journal).largest.left
+
     def releases(self) -> tuple[Release, ...]:
         """Oldest first."""
         return tuple(release_of(stored) for stored in self._journal.state().releases)
 
     def plan_batch(self, queries: Iterable[Query], share: float) -> tuple[Query, ...]:
         """The queries with costs that split this share of the whole budget by their importance."""
-        state = self._journal.state()
-        return plan_batch(tuple(queries), share, state.context, state.balance)
+        standing = standing_of(self._journal)
+        return plan_batch(tuple(queries), share, standing.state.context, standing.own_balance)
 
     def bias_verdicts(self) -> Mapping[str, BiasVerdict]:
         """By column: the measured or attested verdicts on clipping that now stand."""

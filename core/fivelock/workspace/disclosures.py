@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator
 
+from fivelock.governance.policy import policy_words
 from fivelock.ledger import events
-from fivelock.workspace.entries import restore_words, sentence, verdict_words
+from fivelock.workspace.entries import quoted, restore_words, sentence, verdict_words
 from fivelock.workspace.state import Record, State
 from fivelock.workspace.terms import Terms, guarantee_changes, policy_changes
 
@@ -35,6 +36,22 @@ def _acts(record: Record, before: Terms | None) -> Iterator[str]:
         yield f"{who} overrode the policy finding {body.code}: {sentence(body.reason)}"
     elif isinstance(body, events.BiasAttested):
         yield f"{who} attested, with sight of the rows, that {verdict_words(body)}"
+    elif isinstance(body, events.Approved) and body.alone:
+        yield f"{who} waived the review of their own request {body.request}. No second person saw it."
+    elif isinstance(body, events.KeptApart):
+        yield (
+            f'{who} kept this budget apart from that of "{body.dataset}", although many unit ids are in both: '
+            f"{sentence(body.reason)} For anyone who is in both, the two privacy losses add up."
+        )
+    elif isinstance(body, events.BudgetShared):
+        yield (
+            f"{who} made this dataset share one budget with {quoted(body.partners)}: {sentence(body.reason)} "
+            "What is shown as spent includes the releases made there."
+        )
+    elif isinstance(body, events.Deleted):
+        yield f"{who} erased the rows: {sentence(body.reason)} Earlier backups still hold them."
+    elif isinstance(body, events.PolicySet) and before and before.limit:
+        yield f"{who} changed the workspace's policy to {policy_words(body.policy)}: {sentence(body.reason)}"
     elif isinstance(body, events.Restored):
         yield (
             f"{who} restored {restore_words(body)} Any release that was made after the backup and is not in this "
@@ -44,6 +61,8 @@ def _acts(record: Record, before: Terms | None) -> Iterator[str]:
         old, new = before.declared, body.declared
         if changed := guarantee_changes(old, new) + policy_changes(old, new):
             yield f"{who} changed {' and '.join(changed)}" + (f": {sentence(body.reason)}" if body.reason else ".")
+        if body.approval:
+            yield f"An officer approved that change, as request {body.approval}."
         if old.dataset.unit != new.dataset.unit and record.spent.amount:
             yield "Releases made before the unit was changed protect the earlier unit only."
 

@@ -1,5 +1,6 @@
 """The ledger in plain words."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from fivelock.governance.policy import policy_words
@@ -40,6 +41,19 @@ def restore_words(body: events.Restored) -> str:
     return words + (f" Reason: {sentence(body.reason)}" if body.reason else "")
 
 
+def quoted(names: Iterable[str]) -> str:
+    return ", ".join(f'"{name}"' for name in names)
+
+
+def _approved(body: events.Released | events.Amended) -> str:
+    return f" This used the approval of request {body.approval}." if body.approval else ""
+
+
+def _part_words(part: events.Part, terms: Terms | None) -> str:
+    size = terms.account.words(part.total) if terms else "a part"
+    return f'{size} to "{part.name}" ({", ".join(part.members)})' + (f" until {part.expires}" if part.expires else "")
+
+
 def _summary(record: Record, before: Terms | None) -> str:
     match body := record.body:
         case events.Registered():
@@ -49,9 +63,13 @@ def _summary(record: Record, before: Terms | None) -> str:
             return f"Read version {body.version} of the data, under the same budget."
         case events.Amended():
             changed = "; ".join(changes(before.declared, body.declared) if before else ["the declarations"])
-            return f"Changed {changed}." + (f" Reason: {sentence(body.reason)}" if body.reason else "")
+            return (
+                f"Changed {changed}." + (f" Reason: {sentence(body.reason)}" if body.reason else "") + _approved(body)
+            )
         case events.Released():
-            return f'Released "{body.query.title}".'
+            purpose = f" Purpose: {sentence(body.query.purpose)}" if body.query.purpose else ""
+            part = f' The allocation "{body.part}" paid.' if body.part else ""
+            return f'Released "{body.query.title}".{purpose}{_approved(body)}{part}'
         case events.Refusal():
             return f'Refused "{body.query.title}": {" ".join(finding.message for finding in body.findings)}'
         case events.Looked():
@@ -71,6 +89,33 @@ def _summary(record: Record, before: Terms | None) -> str:
             return f"The workspace's policy now holds: {policy_words(body.policy)}. Reason: {sentence(body.reason)}"
         case events.Restored():
             return f"Restored {restore_words(body)}"
+        case events.Requested():
+            purpose = f" Purpose: {sentence(body.purpose)}" if body.purpose else ""
+            return f"Asked for approval, as request {body.id}: {body.title}. {' '.join(body.reasons)}{purpose}"
+        case events.Approved() if body.alone:
+            return (
+                f"Waived the review of their own request {body.request}, having nobody to ask: {sentence(body.comment)}"
+            )
+        case events.Approved():
+            return f"Approved request {body.request}: {sentence(body.comment)}"
+        case events.Rejected():
+            return f"Rejected request {body.request}: {sentence(body.comment)}"
+        case events.Frozen():
+            return f"Froze the dataset: {sentence(body.reason)}"
+        case events.Unfrozen():
+            return f"Unfroze the dataset: {sentence(body.reason)}"
+        case events.BudgetDivided():
+            return f"Allocated {'; '.join(_part_words(part, before) for part in body.parts)}."
+        case events.PartWithdrawn():
+            return f'Withdrew the allocation "{body.name}".'
+        case events.BudgetShared():
+            return f"Shared one budget with {quoted(body.partners)}, and its past charges: {sentence(body.reason)}"
+        case events.SharedCharge():
+            return f'Paid for release {body.release} of "{body.dataset}", which shares this budget.'
+        case events.KeptApart():
+            return f'Kept a budget apart from "{body.dataset}", whose unit ids overlap: {sentence(body.reason)}'
+        case events.Deleted():
+            return f"Erased the rows, and kept the ledger: {sentence(body.reason)}"
         case None:
             return "This event cannot be read."
 
@@ -79,7 +124,7 @@ def entries(state: State) -> tuple[Entry, ...]:
     found, before = [], None
     for record in state.records:
         event, terms = record.event, record.terms
-        cost = record.body.cost if isinstance(record.body, events.Released) else None
+        cost = record.body.cost if isinstance(record.body, events.Charge) else None
         share = Balance(terms.account, record.spent).share_spent if terms else 0.0
         found.append(
             Entry(event.number, event.kind, event.at, event.actor, event.hash, _summary(record, before), cost, share)

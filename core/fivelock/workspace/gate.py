@@ -9,8 +9,7 @@ from dataclasses import dataclass
 
 from fivelock import locks
 from fivelock.engine import DuckSource
-from fivelock.ledger.events import Refusal, Released
-from fivelock.privacy.accounting import Cost
+from fivelock.ledger.events import Refusal, Released, SharedCharge
 from fivelock.privacy.answer import Answer
 from fivelock.privacy.noise import ExactSampler
 from fivelock.privacy.plan import Plan
@@ -21,7 +20,9 @@ from fivelock.workspace import holdings
 from fivelock.workspace.home import Home
 from fivelock.workspace.journal import ATTEMPTS, Journal, unsettled
 from fivelock.workspace.release import Release, release_of
+from fivelock.workspace.requests import approval_of, for_queries, is_usable
 from fivelock.workspace.review import Ask, Reviewed, review
+from fivelock.workspace.standing import Standing, standing_in, standing_of
 from fivelock.workspace.state import State
 
 
@@ -51,11 +52,13 @@ def require_passing(journal: Journal, reviews: Sequence[Reviewed]) -> None:
 def release_all(home: Home, journal: Journal, asks: Sequence[Ask]) -> tuple[Release, ...]:
     missing = None
     for _ in range(ATTEMPTS):
-        state = journal.state()
-        reviews = review(state, asks, home.cache)
+        state = journal.state(verify=True)  # A replay writes nothing, so nothing later would check the chain.
+        reviews = review(standing_of(journal, state), asks, home.cache)
         require_passing(journal, reviews)
         paid: set[str | None] = set()
         if fresh := [each for each in reviews if not each.check.replay]:
+            waits = fresh[0].check.approval
+            approval = approval_of(journal, for_queries(journal, state.terms, fresh)) if waits else None
             try:
                 unpaid = _measure(home, state, fresh)
             except holdings.Gone:
@@ -63,7 +66,7 @@ def release_all(home: Home, journal: Journal, asks: Sequence[Ask]) -> tuple[Rele
                     raise holdings.lost(journal.name) from None
                 missing = state.terms.holding
                 continue
-            if (outcome := _pay(journal, state, unpaid)) is None:
+            if (outcome := _pay(journal, state, unpaid, approval)) is None:
                 continue
             state, paid = outcome
         releases = []
@@ -86,14 +89,33 @@ def _measure(home: Home, state: State, fresh: Sequence[Reviewed]) -> list[_Unpai
     return unpaid
 
 
-def _pay(journal: Journal, checked: State, unpaid: Sequence[_Unpaid]) -> tuple[State, set[str | None]] | None:
+def _paying_parts(standing: Standing, due: Sequence[_Unpaid]) -> list[str | None] | None:
+    """The allocation that each is drawn from; None where any is not covered."""
+    books, parts = standing.books, []
+    for cost in (each.plan.cost for each in due):
+        if not (able := [each.part for each in books.allowances(standing.known_as) if cost.within(each.left)]):
+            return None
+        books = books.after(able[0], cost)
+        parts.append(able[0])
+    return parts
+
+
+def _pay(
+    journal: Journal, checked: State, unpaid: Sequence[_Unpaid], approval: str | None
+) -> tuple[State, set[str | None]] | None:
     """The new state and the keys that were charged; None, with no charge, where the locks must look again."""
     with journal.writing() as page:
-        due = [each for each in unpaid if each.reviewed.key not in page.state.replays]
-        total = sum((each.plan.cost for each in due), Cost())
-        if page.state.fault or page.state.edition != checked.edition or not page.state.balance.covers(total):
+        state, standing = page.state, standing_in(page)
+        due = [each for each in unpaid if each.reviewed.key not in state.replays]
+        # The edition covers the policy, a freeze, a deletion and the parts. A verdict on bias can turn a light amber.
+        if standing.fault or state.edition != checked.edition or not is_usable(state, approval):
             return None
-        for each in due:
+        if state.terms.policy.approve_amber and state.bias != checked.bias:
+            return None
+        if (parts := _paying_parts(standing, due)) is None:
+            return None
+        partners = [page.beside(name) for name in state.terms.partners]
+        for each, part in zip(due, parts, strict=True):
             released = Released(
                 id=secrets.token_hex(6),
                 query=each.reviewed.ask.query,
@@ -105,6 +127,10 @@ def _pay(journal: Journal, checked: State, unpaid: Sequence[_Unpaid]) -> tuple[S
                 cost=each.plan.cost,
                 spent=page.state.spent + each.plan.cost,
                 planned=each.reviewed.ask.planned,
+                approval=approval,
+                part=part,
             )
             page.append(released, each.reviewed.key)
+            for partner in partners:
+                partner.append(SharedCharge(journal.name, released.id, released.cost))
     return page.state, {each.reviewed.key for each in due}

@@ -18,7 +18,7 @@ from pathlib import Path
 from filelock import FileLock
 
 from fivelock.ledger import Ledger
-from fivelock.ledger.events import Amended, Registered, Released, Versioned
+from fivelock.ledger.events import Amended, Deleted, Registered, Released, Versioned
 from fivelock.ledger.files import flush
 from fivelock.spec.errors import BadInput
 from fivelock.tables import open_table, sweep
@@ -28,6 +28,7 @@ from fivelock.workspace.storage import connect, forgotten
 ROWS = "rows.parquet"
 _ORIGIN = "origin.json"
 _PENDING = "pending"
+_AGAIN = "Run its spec again, with its source; the budget stays."
 
 
 class Gone(Exception):
@@ -68,7 +69,7 @@ def write_origin(holding: Path, origin: Origin, temp: Path) -> None:
 
 
 def digests_of(home: Home, name: str) -> set[str]:
-    origins = map(read_origin, _children(folder_of(home, name)))
+    origins = map(read_origin, [folder := folder_of(home, name), *_children(folder)])
     return {digest for origin in origins if origin for digest in origin.digests}
 
 
@@ -106,7 +107,7 @@ def pin(holding: Path, temp: Path) -> Path:
 
 
 def lost(name: str) -> BadInput:
-    return BadInput(f'The stored rows of "{name}" are missing. Run its spec again, with its source; the budget stays.')
+    return BadInput(f'The stored rows of "{name}" are missing or were deleted. ' + _AGAIN)
 
 
 @contextmanager
@@ -140,8 +141,10 @@ def _in_force(home: Home, ledger: Ledger) -> dict[Path, Path]:
     # A chain that has lost only its first event is not forgotten but broken, which its readers report.
     for name in {*ledger.datasets(Registered.kind), *ledger.datasets(Released.kind)}:
         with ledger.reading(name) as chain:
-            event = chain.latest(Registered.kind, Versioned.kind, Amended.kind)
-        current[folder_of(home, name)] = folder_of(home, name) / str(event and event.key)
+            event = chain.latest(Registered.kind, Versioned.kind, Amended.kind, Deleted.kind)
+        folder = folder_of(home, name)
+        # A deleted dataset has only its own folder in force, so every holding in it is erased.
+        current[folder] = folder if event and event.kind == Deleted.kind else folder / str(event and event.key)
     return current
 
 

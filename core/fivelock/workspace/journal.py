@@ -65,18 +65,21 @@ class Page:
         self.state = state
         self._journal = journal
         self._chain = chain
-        self._actor = journal.actor
+        self.access = journal.access
 
     def beside(self, name: str) -> "Page":
         """Another chain, in the same transaction. Nobody's role in it is checked."""
         other, chain = self._journal.of(name), self._chain.beside(name)
         return Page(other, chain, other._read(chain, verify=True))
 
+    def roles(self) -> frozenset[Role]:
+        return self._journal._held(self.state)
+
     def datasets(self, kind: str) -> tuple[str, ...]:
         return self._chain.datasets(kind)
 
     def append(self, body: Body, key: str | None = None) -> None:
-        event = self._chain.append(body.kind, self._actor, encode(body), key)
+        event = self._chain.append(body.kind, self.access.actor, encode(body), key)
         # Read back from its text, so that an event which could not be read again is never committed.
         if (stored := decode(event.kind, event.body)) is None:
             raise RuntimeError(f"A {event.kind} event cannot be stored as it is.")
@@ -105,6 +108,10 @@ class Journal:
 
     def needing(self, *roles: Role) -> "Journal":
         return replace(self, _needs=roles)
+
+    def datasets(self, kind: str) -> tuple[str, ...]:
+        """All of them, for the workspace's own use."""
+        return self._ledger.datasets(kind)
 
     def of(self, name: str) -> "Journal":
         """Another chain, for the workspace's own use. Nobody's role in it is checked."""

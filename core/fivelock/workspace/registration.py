@@ -3,7 +3,7 @@
 import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
 from pathlib import Path
 
@@ -16,9 +16,11 @@ from fivelock.spec.findings import Finding
 from fivelock.tables import Table, open_table, prepare
 from fivelock.workspace import holdings
 from fivelock.workspace.amending import account_after, statement
+from fivelock.workspace.budgets import require_room
 from fivelock.workspace.holdings import ROWS, Gone, Origin
 from fivelock.workspace.home import Home
 from fivelock.workspace.journal import ATTEMPTS, WORKSPACE, Journal, unsettled
+from fivelock.workspace.requests import approval_of, for_change, is_usable
 from fivelock.workspace.rulebook import policy_in
 from fivelock.workspace.staging import Progress, Staged, read_into, require_readable, source_hash
 from fivelock.workspace.state import State, supposing
@@ -89,6 +91,7 @@ class Registrar:
         """False, with nothing changed, where the dataset is no longer what the proposal was made for."""
         if not proposal.bodies and not proposal.origin:
             return True
+        proposal, approval = self._approved(proposal)
         holding = self._folder / proposal.state.terms.holding
         with holdings.locked(self._home):
             holdings.settle(self._home, self._ledger)
@@ -100,6 +103,10 @@ class Registrar:
                         return False
                     if amending and page.state.spent != proposal.before.spent:
                         return False
+                    if not is_usable(page.state, approval):
+                        return False
+                    if amending:
+                        require_room(page, proposal.state)
                     if not page.state.registered:
                         adopted = next((body for body in proposal.bodies if isinstance(body, PolicySet)), None)
                         if policy_in(page.beside(WORKSPACE).state) != adopted:
@@ -116,6 +123,16 @@ class Registrar:
                 holdings.settle(self._home, self._ledger)
         return True
 
+    def _approved(self, proposal: Proposal) -> tuple[Proposal, str | None]:
+        """Raises `Pending` where its change of the budget or the unit still needs an officer."""
+        match proposal.bodies:
+            case (Amended() as change, *rest):
+                terms, reason = proposal.before.terms, change.reason or ""
+                if asked := for_change(self._journal, terms, change.declared, change.account, reason):
+                    approval = approval_of(self._journal, asked)
+                    return replace(proposal, bodies=(replace(change, approval=approval), *rest)), approval
+        return proposal, None
+
     def _propose(self, offer: Offer, state: State, temp: Path) -> Proposal:
         reason = None if offer.reason is None else statement(offer.reason, "reason")
         declared, terms = declarations(offer.spec), state.registered
@@ -125,7 +142,7 @@ class Registrar:
         account = account_after(state, declared, reason)
         if terms and not changes(terms.declared, declared):
             declared = terms.declared
-        held = self._folder / terms.holding if terms else None
+        held = self._folder / terms.holding if terms and not terms.deleted else None
         held = held if held and holdings.is_whole(held) else None
         table, origin = self._read(offer, state, held, temp / "draft")
         if table and held and _same(table, self._pinned(held, temp)):

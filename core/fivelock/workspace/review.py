@@ -3,10 +3,11 @@
 import hashlib
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from fivelock import locks
+from fivelock.governance.approvals import reasons
 from fivelock.privacy.batch import plan_batch
 from fivelock.privacy.history import fingerprint
 from fivelock.privacy.scope import scope_of
@@ -14,7 +15,7 @@ from fivelock.spec.columns import Column
 from fivelock.spec.errors import BadInput, Refused
 from fivelock.spec.model import Declaration, Share
 from fivelock.spec.query import COST_FIELDS, Query
-from fivelock.workspace.state import State
+from fivelock.workspace.standing import Standing
 from fivelock.workspace.terms import Terms, written
 
 
@@ -57,9 +58,10 @@ def replay_key(query: Query, terms: Terms) -> str | None:
     return _hashed([fingerprint(query, columns), terms.declared.dataset.unit, used, terms.version])
 
 
-def review(state: State, asks: Sequence[Ask], cache: Path) -> tuple[Reviewed, ...]:
+def review(standing: Standing, asks: Sequence[Ask], cache: Path) -> tuple[Reviewed, ...]:
     """Each query's lock 4 counts the cost of those before it, and a repeat of one of them is a replay."""
-    terms, balance, found = state.terms, state.balance, []
+    state, books, found = standing.state, standing.books, []
+    terms, balance = state.terms, state.balance
     fresh: set[str | None] = set()
     for ask in asks:
         key = replay_key(ask.query, terms)
@@ -72,21 +74,30 @@ def review(state: State, asks: Sequence[Ask], cache: Path) -> tuple[Reviewed, ..
             earlier=state.earlier,
             replay=key is not None and (key in state.replays or key in fresh),
             cache=cache,
-            fault=state.fault,
+            fault=standing.fault,
+            allowances=books.allowances(standing.known_as),
+            frozen=terms.frozen,
+            deleted=terms.deleted,
         )
         check = locks.check(ask.query, facts)
         found.append(Reviewed(ask, key, check))
         if not check.refusals:
-            balance = balance.after(check.cost)
+            paying = facts.paying(check.cost)
+            balance, books = balance.after(check.cost), books.after(paying.part if paying else None, check.cost)
             fresh.add(key)
-    return tuple(found)
+    waiting = reasons([each.check for each in found if _is_new(each.check)], terms.policy, terms.account)
+    return tuple(replace(r, check=replace(r.check, approval=waiting)) if _is_new(r.check) else r for r in found)
+
+
+def _is_new(check: locks.Check) -> bool:
+    return not check.replay and not check.refusals
 
 
 def _has_cost(query: Query) -> bool:
     return any(getattr(query, field) is not None for field in COST_FIELDS)
 
 
-def costed(state: State, queries: Sequence[Query], share: float | None, cache: Path) -> tuple[Ask, ...]:
+def costed(standing: Standing, queries: Sequence[Query], share: float | None, cache: Path) -> tuple[Ask, ...]:
     """The queries, with `share` of the budget split among those that have no cost.
 
     A plan follows the balance and earlier answers, so planning again would give other costs and pay a second time.
@@ -94,15 +105,15 @@ def costed(state: State, queries: Sequence[Query], share: float | None, cache: P
     """
     if share is None:
         return tuple(Ask(query) for query in queries)
-    share = _Batch(share=share).share
+    state, share = standing.state, _Batch(share=share).share
     asks = {index: Ask(query) for index, query in enumerate(queries) if _has_cost(query)}
     if len(asks) == len(queries):
         raise BadInput("share: every query has a cost of its own, so there is nothing to plan. Leave share out.")
     weights = {index: query.importance or 1 for index, query in enumerate(queries) if index not in asks}
     marks = {index: _hashed([replay_key(queries[index], state.terms), share]) for index in weights}
     released = {stored.body.planned: stored.body.query for stored in state.releases}
-    balance = state.balance
-    for reviewed in review(state, list(asks.values()), cache):
+    balance = standing.own_balance
+    for reviewed in review(standing, list(asks.values()), cache):
         balance = balance.after(reviewed.check.cost)
     for index, mark in marks.items():
         if earlier := released.get(mark):

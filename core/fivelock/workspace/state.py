@@ -5,16 +5,28 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from fivelock import locks
+from fivelock.governance.approvals import Case
 from fivelock.ledger import Event
 from fivelock.ledger.events import (
     Amended,
+    Approved,
     BiasAttested,
     Body,
     BoundsKept,
+    BudgetDivided,
+    BudgetShared,
+    Charge,
+    Deleted,
+    Frozen,
+    KeptApart,
     Overridden,
+    PartWithdrawn,
     PolicySet,
     Registered,
+    Rejected,
     Released,
+    Requested,
+    Unfrozen,
     Versioned,
 )
 from fivelock.privacy.accounting import Balance, Cost
@@ -100,6 +112,29 @@ class State:
                     verdicts[body.query.column] = verdict
         return verdicts
 
+    @cached_property
+    def drawn(self) -> Mapping[str, Cost]:
+        """All that was ever paid from each allocation, by its name."""
+        drawn: dict[str, Cost] = {}
+        for body in (stored.body for stored in self.releases):
+            if body.part is not None:
+                drawn[body.part] = drawn.get(body.part, Cost()) + body.cost
+        return drawn
+
+    @cached_property
+    def cases(self) -> Mapping[str, Case]:
+        """By the request's id, oldest first."""
+        cases: dict[str, Case] = {}
+        for record in self.records:
+            body = record.body
+            if isinstance(body, Requested):
+                cases[body.id] = Case(record.event, body)
+            elif isinstance(body, Approved | Rejected) and body.request in cases:
+                cases[body.request] = replace(cases[body.request], decision=body, officer=record.event.actor)
+            elif isinstance(body, Released | Amended) and body.approval and body.approval in cases:
+                cases[body.approval] = replace(cases[body.approval], used=True)
+        return cases
+
     def _stands(self, then: Terms, query: Query) -> bool:
         now = self.terms
         return then.version == now.version and (then.declared is now.declared or then.agrees(now, query.columns))
@@ -120,7 +155,7 @@ def _terms_after(terms: Terms | None, body: Body | None) -> Terms | None:
         return None
     match body:
         case Versioned():
-            return replace(terms, version=body.version, settings=body.settings, holding=body.holding)
+            return replace(terms, version=body.version, settings=body.settings, holding=body.holding, deleted=False)
         case Amended():
             return _amended(terms, body)
         case Overridden():
@@ -128,6 +163,20 @@ def _terms_after(terms: Terms | None, body: Body | None) -> Terms | None:
         case PolicySet():
             changed = replace(terms, limit=body.policy)
             return changed if changed.policy == terms.policy else replace(changed, overrides={})
+        case Frozen():
+            return replace(terms, frozen=body.reason)
+        case Unfrozen():
+            return replace(terms, frozen=None)
+        case Deleted():
+            return replace(terms, deleted=True)
+        case BudgetDivided():
+            return replace(terms, parts=tuple({part.name: part for part in (*terms.parts, *body.parts)}.values()))
+        case PartWithdrawn():
+            return replace(terms, parts=tuple(part for part in terms.parts if part.name != body.name))
+        case BudgetShared():
+            return replace(terms, partners=(*terms.partners, *body.partners))
+        case KeptApart():
+            return replace(terms, apart=(*terms.apart, body.dataset))
         case BoundsKept():
             return replace(terms, kept={**terms.kept, body.column: body.bounds})
     return terms
@@ -150,6 +199,8 @@ def supposing(state: State, body: Body | None) -> State:
     if terms and isinstance(body, Released):
         known = learn(state.known, body.query, terms.columns, body.answer)
         return replace(state, spent=state.spent + body.cost, known=known)
+    if terms and isinstance(body, Charge):
+        return replace(state, spent=state.spent + body.cost)
     return state
 
 

@@ -10,14 +10,16 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from fivelock import locks
-from fivelock.ledger.events import BiasAttested, Body, BoundsKept, Looked, Overridden
+from fivelock.governance.allocations import Allocation
+from fivelock.ledger import Ledger
+from fivelock.ledger.events import BiasAttested, Body, BoundsKept, KeptApart, Looked, Overridden
 from fivelock.spec.dataset import Spec
 from fivelock.spec.errors import BadInput, nearest
 from fivelock.spec.findings import Finding
 from fivelock.spec.query import Query
 from fivelock.spec.wall import Confidential
 from fivelock.tables import Table, open_table
-from fivelock.workspace import holdings
+from fivelock.workspace import budgets, deleting, holdings, overlap
 from fivelock.workspace.amending import statement
 from fivelock.workspace.home import Home
 from fivelock.workspace.journal import Journal
@@ -84,11 +86,14 @@ def examine(home: Home, journal: Journal, proposal: Proposal, checks: Sequence[l
 
 
 class Steward:
-    def __init__(self, home: Home, journal: Journal, registrar: Registrar) -> None:
+    def __init__(self, home: Home, ledger: Ledger, journal: Journal, registrar: Registrar) -> None:
+        self._ledger = ledger
         self._home, self._journal, self._registrar = home, journal.needing("steward"), registrar
 
     def table(self) -> Table:
         state = _record_look(self._journal, "the table's profile and rows")
+        if state.terms.deleted:
+            raise holdings.lost(self._journal.name)
         return open_table(holdings.folder_of(self._home, self._journal.name) / state.terms.holding)
 
     def findings(self) -> Confidential[tuple[Finding, ...]]:
@@ -158,6 +163,32 @@ class Steward:
             terms.declared.columns[column].replace(bounds=bounds)
             if terms.kept.get(column) != bounds:
                 page.append(BoundsKept(column, bounds, wanted))
+
+    def allocate(self, *allocations: Allocation) -> None:
+        """Set parts of the budget aside, in place of any with the same names. The others stay as they are."""
+        budgets.allocate(self._journal, allocations)
+
+    def withdraw(self, allocation: str) -> None:
+        """What it has left goes back to the unallocated rest, on which its members then draw like anyone else."""
+        budgets.withdraw(self._journal, allocation)
+
+    def overlaps(self) -> Confidential[tuple[str, ...]]:
+        """The datasets with many of the same unit ids that still await `share_budget` or `keep_apart`."""
+        return Confidential(overlap.unanswered(self._home, self._journal))
+
+    def share_budget(self, other: str, reason: str) -> None:
+        """Make two datasets with equal budgets draw on one, for good. It takes a steward of both."""
+        budgets.share(self._journal, other, statement(reason, "reason"))
+
+    def keep_apart(self, other: str, reason: str) -> None:
+        """Record that an overlapping dataset keeps a budget of its own. The report discloses it."""
+        if other not in (asked := overlap.unanswered(self._home, self._journal)):
+            raise BadInput(f'There is no open question about "{other}". {nearest(other, asked)}')
+        self._act(KeptApart(other, statement(reason, "reason")))
+
+    def delete(self, reason: str) -> None:
+        """Erase the rows and any confidential reports. The ledger and the releases stay, and so does what was spent."""
+        deleting.delete(self._home, self._ledger, self._journal, statement(reason, "reason"))
 
     @contextmanager
     def _looking(self, what: str) -> Iterator[Material]:

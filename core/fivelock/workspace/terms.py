@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from fivelock.governance.policy import tightened
+from fivelock.ledger.events import Part
 from fivelock.privacy.accounting import Account
 from fivelock.privacy.scope import Bounds
 from fivelock.spec.columns import Column
@@ -26,6 +27,14 @@ class Terms:
     uploader: str | None = None
     limit: Policy | None = None
     """The workspace's policy, where an officer has set one."""
+    frozen: str | None = None
+    """An officer's reason."""
+    deleted: bool = False
+    parts: tuple[Part, ...] = ()
+    partners: tuple[str, ...] = ()
+    """The datasets that share this budget."""
+    apart: tuple[str, ...] = ()
+    """Those with overlapping ids that a steward has said do not."""
 
     @cached_property
     def policy(self) -> Policy:

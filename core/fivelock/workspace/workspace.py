@@ -24,6 +24,7 @@ from fivelock.workspace.release import Release
 from fivelock.workspace.review import Reviewed, costed, review
 from fivelock.workspace.rulebook import policy_in, set_policy
 from fivelock.workspace.staging import Progress, Staged, require_readable
+from fivelock.workspace.standing import standing_of
 from fivelock.workspace.state import State
 from fivelock.workspace.steward import Examination, Steward, examine, overridden
 
@@ -112,7 +113,7 @@ class Workspace:
         if self._journal(name).needing().state().registered is None:
             raise BadInput(f'{self.folder}: has no dataset "{name}". {nearest(name, self.names())}')
         journal = self._journal(name)
-        return Dataset(self._home, journal, Steward(self._home, journal, self._registrar(name)))
+        return Dataset(self._home, journal, Steward(self._home, self._ledger, journal, self._registrar(name)))
 
     def register(
         self, spec: Spec, *, staged: Staged | None = None, progress: Progress | None = None, reason: str | None = None
@@ -190,8 +191,8 @@ class Workspace:
     ) -> tuple[Reviewed, ...]:
         if progress:
             progress("Running the five locks", 1.0)
-        state, cache = proposal.state, self._home.cache
-        return review(state, costed(state, spec.queries, share, cache), cache)
+        standing, cache = standing_of(self._journal(spec.dataset.name), proposal.state), self._home.cache
+        return review(standing, costed(standing, spec.queries, share, cache), cache)
 
     def _journal(self, name: str) -> Journal:
         return Journal(self._ledger, name, self._access, self._states)

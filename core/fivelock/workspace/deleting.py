@@ -1,0 +1,26 @@
+"""Erasing a dataset's rows. Its ledger stays, and so does its budget: the same name or table meets what was spent."""
+
+import shutil
+
+from fivelock.ledger import Ledger
+from fivelock.ledger.events import Deleted
+from fivelock.workspace import holdings
+from fivelock.workspace.home import Home
+from fivelock.workspace.journal import Journal
+from fivelock.workspace.reports import shelf
+
+
+def delete(home: Home, ledger: Ledger, journal: Journal, reason: str) -> None:
+    folder = holdings.folder_of(home, journal.name)
+    with holdings.locked(home), home.scratch() as temp:
+        with journal.writing() as page:
+            page.require_sound()
+            if digests := holdings.digests_of(home, journal.name):
+                # One hash of each whole table is all that is kept of it.
+                holdings.write_origin(folder, holdings.Origin(None, tuple(sorted(digests))), temp)
+            if (confidential := shelf(home, journal.name, confidential=True)).exists():
+                shutil.rmtree(confidential)
+            if not page.state.terms.deleted:
+                page.append(Deleted(reason))
+        # After a crash here, the next opening of the workspace erases the rows.
+        holdings.settle(home, ledger)

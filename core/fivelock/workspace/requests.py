@@ -1,0 +1,162 @@
+"""Requests that wait for an officer. Nothing is measured or spent until one is approved and its asker returns."""
+
+import secrets
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+
+from fivelock.governance.approvals import Case, mark
+from fivelock.ledger.events import Approved, Asked, Change, Requested
+from fivelock.privacy.accounting import Account, Cost
+from fivelock.privacy.plan import Plan
+from fivelock.privacy.planner import make_plan
+from fivelock.spec.dataset import Budget, Spec
+from fivelock.spec.errors import BadInput, Pending, Refused, nearest
+from fivelock.spec.findings import Finding
+from fivelock.spec.query import Query
+from fivelock.workspace.journal import Journal
+from fivelock.workspace.review import Reviewed, replay_key
+from fivelock.workspace.state import State
+from fivelock.workspace.terms import Terms, guarantee_changes
+
+Status: TypeAlias = Literal["pending", "approved", "rejected", "used", "lapsed"]
+
+
+@dataclass(frozen=True)
+class Request:
+    """All of it is public."""
+
+    id: str
+    dataset: str
+    status: Status
+    """Lapsed: the data, the declarations or the plan have changed, or its answers have been released anyway."""
+    asker: str
+    mine: bool
+    """The user who is looking made it, and so cannot approve it."""
+    at: str
+    version: int
+    title: str
+    purpose: str
+    reasons: tuple[str, ...]
+    """Why it needs approval."""
+    queries: tuple[Asked, ...]
+    """Each with its plan, lights and explanation. There are none in a change of the budget or the unit."""
+    cost: Cost
+    share: float
+    """That cost's share of the whole budget."""
+    officer: str | None
+    comment: str | None
+    alone: bool
+    """On a laptop, its asker waived the review."""
+
+
+def _query_mark(query: Query, plan: Plan | None, terms: Terms) -> str:
+    # The replay key holds the data version, the unit and the declarations.
+    return mark(replay_key(query, terms), plan, terms.account, query.purpose)
+
+
+def _change_mark(change: Change, terms: Terms) -> str:
+    # Parsed afresh, since a default of 0 is read back from the ledger as 0.0.
+    budgets = [Budget.parse(budget.model_dump()) for budget in (terms.declared.budget, change.budget)]
+    return mark(terms.version, terms.declared.dataset.unit, change.unit, budgets, change.reason)
+
+
+def for_queries(journal: Journal, terms: Terms, fresh: Sequence[Reviewed]) -> Requested:
+    asked = tuple(
+        Asked(each.ask.query, plan, each.check.lights, each.check.explanation, each.ask.planned)
+        for each in fresh
+        if (plan := each.check.plan)
+    )
+    marks = tuple(_query_mark(each.query, each.plan, terms) for each in asked)
+    return Requested(secrets.token_hex(4), journal.access.key, terms.version, marks, fresh[0].check.approval, asked)
+
+
+def for_change(journal: Journal, terms: Terms, new: Spec, account: Account, reason: str) -> Requested | None:
+    """None where no officer is needed: on a laptop, or where the promise only gets stronger."""
+    old = terms.account
+    lowered = (
+        (account.rule, account.order) == (old.rule, old.order)
+        and account.total.within(old.total)
+        and Cost(account.epsilon, account.delta).within(Cost(old.epsilon, old.delta))
+    )
+    if journal.access.alone or (lowered and new.dataset.unit == terms.declared.dataset.unit):
+        return None
+    change = Change(new.dataset.unit, new.budget, " and ".join(guarantee_changes(terms.declared, new)), reason)
+    why = ("On a server, raising a budget or changing the unit needs an officer.",)
+    marks = (_change_mark(change, terms),)
+    return Requested(secrets.token_hex(4), journal.access.key, terms.version, marks, why, change=change)
+
+
+def _case_for(state: State, asked: Requested) -> Case | None:
+    cases = [case for case in state.cases.values() if case.covers(asked)]
+    # A rejected batch does not settle each of its parts.
+    cases = [case for case in cases if case.status != "rejected" or set(case.body.marks) == set(asked.marks)]
+    return min(cases, key=lambda case: ("approved", "rejected", "pending").index(case.status), default=None)
+
+
+def approval_of(journal: Journal, asked: Requested) -> str:
+    """The id of the approval that covers this. Otherwise it raises, with the request on record once."""
+    with journal.writing() as page:
+        page.require_sound()
+        if (case := _case_for(page.state, asked)) is None:
+            page.append(asked)
+    if case and case.status == "approved":
+        return case.body.id
+    if case and case.decision:
+        message = f"{case.officer} rejected request {case.body.id}: {case.decision.comment}"
+        raise Refused([Finding("approval.rejected", "red", message, "Change what you ask for, or say better why.")])
+    waiting = case.body.id if case else asked.id
+    message = f"Request {waiting} waits for an officer's approval. {' '.join(asked.reasons)}"
+    fix = "Nothing is spent while it waits. Once it is approved, ask for the same again."
+    raise Pending([Finding("approval.pending", "amber", message, fix, {"request": waiting})], waiting)
+
+
+def is_usable(state: State, approval: str | None) -> bool:
+    return approval is None or state.cases[approval].status == "approved"
+
+
+def _stands(body: Requested, state: State) -> bool:
+    terms = state.terms
+    if terms.deleted or body.version != terms.version:
+        return False
+    if body.change:
+        return body.marks == (_change_mark(body.change, terms),)
+    due = [each.query for each in body.queries if replay_key(each.query, terms) not in state.replays]
+    try:
+        marks = {_query_mark(query, make_plan(query, state.context), terms) for query in due}
+    except (BadInput, Refused):
+        return False
+    return bool(marks) and marks <= set(body.marks)
+
+
+def status_of(case: Case, state: State) -> Status:
+    return "lapsed" if case.status in ("pending", "approved") and not _stands(case.body, state) else case.status
+
+
+def case_named(state: State, wanted: str) -> Case:
+    if wanted not in state.cases:
+        raise BadInput(f'"{state.context.about.name}" has no request "{wanted}". {nearest(str(wanted), state.cases)}')
+    return state.cases[wanted]
+
+
+def request_of(case: Case, state: State, viewer: str) -> Request:
+    body, decision = case.body, case.decision
+    cost = sum((each.plan.cost for each in body.queries), Cost())
+    return Request(
+        id=body.id,
+        dataset=case.event.dataset,
+        status=status_of(case, state),
+        asker=case.event.actor,
+        mine=body.asker == viewer,
+        at=case.event.at,
+        version=body.version,
+        title=body.title,
+        purpose=body.purpose,
+        reasons=body.reasons,
+        queries=body.queries,
+        cost=cost,
+        share=state.balance.share(cost),
+        officer=case.officer,
+        comment=decision.comment if decision else None,
+        alone=isinstance(decision, Approved) and decision.alone,
+    )

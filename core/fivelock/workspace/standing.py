@@ -1,0 +1,58 @@
+"""A dataset's state as one person meets it today, with any datasets that share its budget."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import UTC, date, datetime
+
+from fivelock.governance.allocations import Allocated, Books, balances, held_by, least
+from fivelock.locks.facts import Allowance
+from fivelock.privacy.accounting import Balance, Cost
+from fivelock.workspace.journal import Journal, Page
+from fivelock.workspace.state import State
+
+
+def today() -> date:
+    return datetime.now(UTC).date()
+
+
+def _parts(state: State) -> tuple[Allocated, ...]:
+    return balances(state.terms.parts, state.drawn, today())
+
+
+@dataclass(frozen=True)
+class Standing:
+    state: State
+    partners: Sequence[State]
+    known_as: frozenset[str]
+
+    @property
+    def fault(self) -> str | None:
+        broken = (p.fault or "It is missing." for p in self.partners if p.fault or not p.registered)
+        return self.state.fault or next((f"In a ledger that shares this budget: {fault}" for fault in broken), None)
+
+    @property
+    def books(self) -> Books:
+        partners = [partner for partner in self.partners if partner.registered]
+        left = least(*(state.balance.left for state in (self.state, *partners)))
+        return Books(left, _parts(self.state), sum((held_by(_parts(partner)) for partner in partners), Cost()))
+
+    @property
+    def largest(self) -> Allowance:
+        return max(self.books.allowances(self.known_as), key=lambda allowance: allowance.left.amount)
+
+    @property
+    def own_balance(self) -> Balance:
+        """For planning: the whole budget, with only what this person can draw on left of it."""
+        account = self.state.terms.account
+        return Balance(account, account.total - self.largest.left)
+
+
+def standing_of(journal: Journal, state: State | None = None) -> Standing:
+    state = state or journal.state()
+    return Standing(state, [journal.of(name).state() for name in state.terms.partners], journal.access.known_as)
+
+
+def standing_in(page: Page, state: State | None = None) -> Standing:
+    """Inside a transaction, where nothing can change."""
+    state = state or page.state
+    return Standing(state, [page.beside(name).state for name in state.terms.partners], page.access.known_as)
