@@ -3,7 +3,9 @@
 import streamlit as st
 
 from fivelock.spec.errors import BadInput, Refused
-from fivelock_dashboard.navigation import menu
+from fivelock_dashboard.door import is_admitted, show_account, show_door
+from fivelock_dashboard.navigation import PLACES, Place, menu, page_at
+from fivelock_dashboard.session import rights
 from fivelock_dashboard.sidebar import show_sidebar
 from fivelock_dashboard.theme import ICON, LOGO, STYLE
 from fivelock_dashboard.widgets import show_error
@@ -12,15 +14,32 @@ from fivelock_dashboard.widgets import show_error
 def draw() -> None:
     st.set_page_config(page_icon=str(ICON), layout="wide", initial_sidebar_state=250)
     st.logo(str(LOGO), size="large", icon_image=str(ICON))
-    page = st.navigation(menu(), expanded=True)
+    if not is_admitted():
+        st.navigation(menu(), position="hidden")
+        st.set_page_config(page_title="Fivelock")
+        show_door()
+        return
+    held = rights()
+    page = st.navigation(menu(held), expanded=True)
+    place = PLACES[page.url_path or "start"]
     st.set_page_config(page_title=f"{page.title} · Fivelock")
     st.html(STYLE)
     try:
         with st.sidebar:
+            show_account()
             show_sidebar()
-        page.run()
+        if place.is_open_to(held):
+            page.run()
+        else:
+            _turn_away(place)
     except (BadInput, Refused) as error:
         show_error(error)
+
+
+def _turn_away(place: Place) -> None:
+    st.title(place.title, anchor=False)
+    st.info(f"This page needs the role of {' or '.join(place.needs)}.", icon=":material/lock:")
+    st.page_link(page_at("start"), label="Go to Start")
 
 
 def apologise(_bug: Exception) -> bool:

@@ -1,6 +1,8 @@
-"""`fivelock-dashboard`: serves the pages to this machine only."""
+"""`fivelock-dashboard`: serves the pages to this machine only, or to a team that signs in."""
 
 import argparse
+import ipaddress
+import logging
 import os
 import socket
 import sys
@@ -9,12 +11,16 @@ import webbrowser
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from pathlib import Path
+from urllib.parse import urlsplit
 
 from starlette.datastructures import MutableHeaders
 from starlette.middleware import Middleware
 from starlette.middleware.trustedhost import TrustedHostMiddleware
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from fivelock.governance import SignIn
+from fivelock.spec.errors import BadInput
+from fivelock_dashboard.guards import cookies_need_tls, files_need_sign_in, without_its_message
 from fivelock_dashboard.theme import THEME
 
 ADDRESS = "127.0.0.1"
@@ -23,14 +29,13 @@ USUAL_PORTS = range(8501, 8521)
 
 # These outrank any Streamlit config file or environment variable of the user's.
 SETTINGS: dict[str, object] = {
-    "server.address": ADDRESS,
-    "server.allowedHosts": HOSTS,
     "server.baseUrlPath": "",
     "server.enableCORS": True,
     "server.enableXsrfProtection": True,
     "server.enableAgentApi": False,
     "server.enableStaticServing": False,
     "server.headless": True,
+    "server.trustedUserHeaders": "{}",
     "server.fileWatcherType": "none",
     "server.maxUploadSize": 1024,
     "browser.serverAddress": ADDRESS,
@@ -65,13 +70,13 @@ def _own_origin_only(app: ASGIApp) -> ASGIApp:
     return guarded
 
 
-def _is_free(port: int) -> bool:
-    with socket.socket() as probe:
+def _is_free(host: str, port: int) -> bool:
+    with socket.socket(socket.AF_INET6 if ":" in host else socket.AF_INET) as probe:
         # Elsewhere this lets a restart reuse its port at once; on Windows it would let two servers share one.
         if sys.platform != "win32":
             probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
         try:
-            probe.bind((ADDRESS, port))
+            probe.bind((host, port))
         except OSError:
             return False
     return True
@@ -84,28 +89,74 @@ def forbid_address_lookups() -> None:
     vars(net_util).update(get_external_ip=lambda: None, get_internal_ip=lambda: None)
 
 
-def _serve(port: int, open_browser: bool) -> None:
+def _address(text: str) -> str:
+    try:
+        return ADDRESS if text == "localhost" else str(ipaddress.ip_address(text))
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"must be an IP address of this machine, such as {ADDRESS}") from None
+
+
+def _sign_in(host: str) -> SignIn | None:
+    """The workspace's `[auth]`. Without it, whoever reaches the port is a steward."""
+    from fivelock.workspace.home import Home
+    from fivelock_dashboard.session import is_server
+
+    home = Home(None)
+    config, settings = home.folder / "config.toml", home.config().auth
+    # Opening the workspace now fixes it as a server's, even if the config is later removed.
+    if settings and is_server():
+        if urlsplit(settings.redirect_uri).path != "/oauth2callback":
+            raise BadInput(f"{config}: auth.redirect_uri must be the site's own address, then /oauth2callback.")
+        return settings
+    if not ipaddress.ip_address(host).is_loopback:
+        raise BadInput(
+            f"Fivelock will not listen on {host} without sign-in, since anyone who reached it could read every row. "
+            f"Add [auth] to {config}, as docs/team.md shows, or leave out --host."
+        )
+    return None
+
+
+def _ports(given: int | None, sign_in: SignIn | None) -> Sequence[int]:
+    """A provider or a proxy sends people to one port, so a server never moves on to the next."""
+    if given or not sign_in:
+        return [given] if given else USUAL_PORTS
+    site = urlsplit(sign_in.redirect_uri)
+    return [site.port if site.scheme == "http" and site.port else USUAL_PORTS[0]]
+
+
+def _serve(host: str, port: int, sign_in: SignIn | None, open_browser: bool) -> None:
     import streamlit as st
 
     from fivelock_dashboard.app import apologise, draw
 
     forbid_address_lookups()
-    url = f"http://{ADDRESS}:{port}"
+    own = f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
+    url, reach = f"http://{own}", "for this machine only"
+    hosts, guards, secrets = [*HOSTS, host], [Middleware(_own_origin_only)], None
+    if sign_in:
+        site = urlsplit(sign_in.redirect_uri)
+        url, reach = f"{site.scheme}://{site.netloc}", f"with sign-in, listening on {own}"
+        hosts.append(site.hostname or host)
+        guards += [Middleware(files_need_sign_in), *([Middleware(cookies_need_tls)] if site.scheme == "https" else [])]
+        secrets = {"auth": sign_in.model_dump(exclude={"groups_claim"})}
+        logging.getLogger("streamlit.error_util").addFilter(without_its_message)
 
     @asynccontextmanager
     async def announce(_app: object) -> AsyncIterator[None]:
-        print(f"Fivelock is at {url} (for this machine only). Press Ctrl+C to stop it.", flush=True)
-        if open_browser:
+        print(f"Fivelock is at {url} ({reach}). Press Ctrl+C to stop it.", flush=True)
+        if open_browser and not sign_in:
             threading.Thread(target=webbrowser.open, args=(url,), daemon=True).start()
         yield
 
-    guards = [Middleware(TrustedHostMiddleware, allowed_hosts=HOSTS), Middleware(_own_origin_only)]
-    app = st.App(draw, lifespan=announce, middleware=guards, on_script_error=apologise)
-    app.run(config={**SETTINGS, **THEME, "server.port": port})
+    guards.insert(0, Middleware(TrustedHostMiddleware, allowed_hosts=[*hosts, "[::1]"]))
+    app = st.App(draw, secrets=secrets, lifespan=announce, middleware=guards, on_script_error=apologise)
+    app.run(config={**SETTINGS, **THEME, "server.address": host, "server.allowedHosts": hosts, "server.port": port})
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    parser = argparse.ArgumentParser(prog="fivelock-dashboard", description=f"Serve Fivelock's dashboard on {ADDRESS}.")
+    parser = argparse.ArgumentParser(prog="fivelock-dashboard", description="Serve Fivelock's dashboard.")
+    reach = f"default: {ADDRESS}; any address beyond loopback needs sign-in"
+    parser.add_argument("--host", type=_address, default=ADDRESS, metavar="ADDRESS", help=reach)
     parser.add_argument("--port", type=int, metavar="N", help=f"default: the first free one from {USUAL_PORTS[0]}")
     parser.add_argument("--no-browser", action="store_true", help="do not open a browser")
     parser.add_argument("--workspace", type=Path, metavar="DIR", help="default: $FIVELOCK_HOME, else your data folder")
@@ -113,19 +164,25 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
     if options.port is not None and not 1 <= options.port <= 65535:
         parser.error(f"--port must be from 1 to 65535, not {options.port}")
-    wanted = USUAL_PORTS if options.port is None else [options.port]
-    port = next(filter(_is_free, wanted), None)
-    if port is None:
-        print(
-            f"Port {wanted[0]} is in use, or needs an administrator. If Fivelock is already running, "
-            f"open http://{ADDRESS}:{wanted[0]}. Otherwise choose another port with --port.",
-            file=sys.stderr,
-        )
-        return 2
     if options.workspace is not None:
         os.environ["FIVELOCK_HOME"] = str(options.workspace.expanduser().absolute())
     try:
-        _serve(port, open_browser=not options.no_browser)
+        sign_in = _sign_in(options.host)
+    except BadInput as error:
+        print(error, file=sys.stderr)
+        return 2
+    wanted = _ports(options.port, sign_in)
+    port = next((port for port in wanted if _is_free(options.host, port)), None)
+    if port is None:
+        print(
+            f"Port {wanted[0]} is in use, or needs an administrator. If Fivelock is already running, "
+            f"open http://{ADDRESS}:{wanted[0]}. Otherwise choose another port with --port."
+            + ("" if options.host == ADDRESS else f" Check too that {options.host} is this machine's address."),
+            file=sys.stderr,
+        )
+        return 2
+    try:
+        _serve(options.host, port, sign_in, open_browser=not options.no_browser)
     except KeyboardInterrupt:
         print("Stopped.")
     return 0

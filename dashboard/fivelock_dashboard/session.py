@@ -1,17 +1,23 @@
-"""The workspace, and the dataset that this browser tab has open. No balance or answer is kept here."""
+"""The workspace as this browser tab's user has it, and the dataset that is open. No balance or answer is kept here."""
 
 import os
+import time
 from functools import cache
 from typing import TYPE_CHECKING, NoReturn
 
 import streamlit as st
 
-from fivelock_dashboard.navigation import go_to, page_at
+from fivelock.governance import ROLES, Role, User
+from fivelock.governance.access import denied
+from fivelock_dashboard.navigation import Right, go_to, page_at
 
 if TYPE_CHECKING:
     from fivelock.workspace import Dataset, Workspace
 
+VIEW = "view"
 _DATASET = "dataset"
+_SIGN_IN_LASTS = 12 * 3600
+"""In seconds. Streamlit's cookie lasts 30 days, and would keep a leaver's groups for as long."""
 
 
 @cache
@@ -21,14 +27,63 @@ def _workspace_in(folder: str | None) -> "Workspace":
     return Workspace(folder)
 
 
-def workspace() -> "Workspace":
+def _shared() -> "Workspace":
+    """Nobody's, and with the rights of the folder's owner: it must not leave this module."""
     return _workspace_in(os.environ.get("FIVELOCK_HOME") or None)
 
 
-def current_dataset() -> "Dataset | None":
+def is_server() -> bool:
+    """Once a workspace has been opened with sign-in, this stays true whatever becomes of its config."""
+    return _shared().server
+
+
+def signed_in() -> User | None:
+    claims: dict[str, object] = dict(st.user.to_dict())
+    issued = claims.get("iat")
+    if claims.get("is_logged_in") is not True or not isinstance(issued, int | float):
+        return None
+    settings = _shared().sign_in
+    fresh = time.time() - issued < _SIGN_IN_LASTS
+    return User.from_claims(claims, settings.groups_claim) if settings and fresh else None
+
+
+def workspace() -> "Workspace":
+    """Not for a deferred download, which runs as nobody: hand that a `Dataset`, which keeps its user."""
+    if not is_server():
+        view = st.session_state.get(VIEW)
+        return _shared().viewing_as(view) if view in ROLES else _shared()
+    if (user := signed_in()) is None:
+        raise denied("You are not signed in.", "Reload the page, and sign in.")
+    return _shared().acting_as(user)
+
+
+def roles() -> frozenset[Role]:
+    """Every role that the user holds anywhere in the workspace."""
+    own = workspace()
+    if own.user is None:
+        view = st.session_state.get(VIEW)
+        return frozenset([view] if view in ROLES else ROLES)
+    held = {role for name in own.names() for role in own.dataset(name).roles}
+    wide: dict[Role, bool] = {"steward": own.may_upload, "officer": own.is_officer}
+    return frozenset(held | {role for role, holds in wide.items() if holds})
+
+
+def rights() -> frozenset[Right]:
+    """What the menu follows. It is a courtesy: the workspace checks every act itself."""
+    own, anywhere, name = workspace(), roles(), _open_name()
+    held: set[Right] = set(own.dataset(name).roles if name else anywhere)
+    wide: dict[Right, bool] = {"uploader": own.may_upload, "officer": "officer" in anywhere}
+    return frozenset(held | {right for right, holds in wide.items() if holds})
+
+
+def _open_name() -> str | None:
     # A change of page empties the URL and a reload empties the session, so each restores the other.
-    name = st.query_params.get(_DATASET) or st.session_state.get(_DATASET)
-    if name is None or name not in workspace().names():
+    name: str | None = st.query_params.get(_DATASET) or st.session_state.get(_DATASET)
+    return name if name in workspace().names() else None
+
+
+def current_dataset() -> "Dataset | None":
+    if (name := _open_name()) is None:
         return None
     st.session_state[_DATASET] = name
     if st.query_params.get(_DATASET) != name:
@@ -40,12 +95,13 @@ def needed_dataset() -> "Dataset | None":
     """The open dataset. Where there is none, the page is told what to do next."""
     dataset = current_dataset()
     if dataset is None:
-        st.info("No dataset is open. Open the demo, or add a table of your own.", icon=":material/info:")
+        way = "Choose one on Start." if is_server() else "Open the demo, or add a table of your own."
+        st.info(f"No dataset is open. {way}", icon=":material/info:")
         st.page_link(page_at("start"), label="Go to Start")
     return dataset
 
 
-def open_dataset(name: str) -> NoReturn:
-    """Select a dataset and go to the Ask page."""
+def open_dataset(name: str, path: str | None = None) -> NoReturn:
+    """Select a dataset and go to a page: by default Ask, or Budget for someone who cannot ask."""
     st.session_state[_DATASET] = name
-    go_to("ask")
+    go_to(path or ("ask" if workspace().dataset(name).roles - {"officer"} else "budget"))

@@ -42,7 +42,7 @@ def page() -> None:
     with facts:
         release = by_id[st.selectbox("Release", list(by_id), format_func=titles.__getitem__, key=_CHOSEN)]
         _show_facts(release)
-        if st.button("Start a new question from this one", icon=":material/edit:"):
+        if dataset.roles - {"officer"} and st.button("Start a new question from this one", icon=":material/edit:"):
             draft_of(dataset).load(release.query)
             go_to("ask")
         st.space()

@@ -5,7 +5,7 @@ import streamlit as st
 from fivelock.spec.findings import LOCK_TITLES
 from fivelock_dashboard.analyst.lights import QUESTIONS
 from fivelock_dashboard.navigation import go_to
-from fivelock_dashboard.session import open_dataset, workspace
+from fivelock_dashboard.session import is_server, open_dataset, workspace
 from fivelock_dashboard.sidebar import protected
 from fivelock_dashboard.widgets import plain
 
@@ -16,6 +16,21 @@ def page() -> None:
         "Fivelock answers questions about a table with just enough random noise to hide any one person. Each answer "
         "spends a part of a fixed privacy budget, and a report shows afterwards that it was all done properly."
     )
+    if workspace().may_upload or not is_server():
+        _show_ways_in()
+    if names := workspace().names():
+        st.subheader("Your datasets", anchor=False)
+    for name in names:
+        _show_dataset(name)
+
+    st.subheader("Every answer passes five locks", anchor=False)
+    for place, (number, (lock, title)) in zip(
+        st.columns(5, border=True), enumerate(LOCK_TITLES.items(), 1), strict=True
+    ):
+        place.markdown(f"**{number} {title}**  \n:gray[{QUESTIONS[lock]}]")
+
+
+def _show_ways_in() -> None:
     demo, own = st.columns(2, border=True)
     with demo:
         st.subheader("Try the demo", anchor=False)
@@ -28,22 +43,12 @@ def page() -> None:
             open_dataset(name)
     with own:
         st.subheader("Use your own data", anchor=False)
-        st.markdown(
-            "A CSV, Excel or Parquet file. Say who is protected, and set a budget. It never leaves this machine."
-        )
-        if st.button("Add your own table", icon=":material/upload_file:"):
+        kept = "Only its stewards ever see a row." if is_server() else "It never leaves this machine."
+        st.markdown(f"A CSV, Excel or Parquet file. Say who is protected, and set a budget. {kept}")
+        if st.button("Add your own table", icon=":material/upload_file:", disabled=not workspace().may_upload):
             go_to("add-table")
-
-    if names := workspace().names():
-        st.subheader("Your datasets", anchor=False)
-    for name in names:
-        _show_dataset(name)
-
-    st.subheader("Every answer passes five locks", anchor=False)
-    for place, (number, (lock, title)) in zip(
-        st.columns(5, border=True), enumerate(LOCK_TITLES.items(), 1), strict=True
-    ):
-        place.markdown(f"**{number} {title}**  \n:gray[{QUESTIONS[lock]}]")
+        if not workspace().may_upload:
+            st.caption("Only a steward adds a table.")
 
 
 def _show_dataset(name: str) -> None:

@@ -11,7 +11,8 @@ from fivelock.spec.columns import Column
 from fivelock.spec.dataset import About, Budget, Policy, Spec
 from fivelock.spec.errors import BadInput, Refused
 from fivelock.tables.sources.sql import without_secrets
-from fivelock_dashboard.session import open_dataset, workspace
+from fivelock.workspace.home import Home
+from fivelock_dashboard.session import is_server, open_dataset, workspace
 from fivelock_dashboard.steward.budget_editor import edit_budget, edit_policy, warn_about_budget
 from fivelock_dashboard.steward.column_editor import edit_columns
 from fivelock_dashboard.steward.draft import Draft, Source
@@ -88,12 +89,16 @@ def _choose_source(key: str) -> None:
                 path = path.expanduser()
             _replace(Source(path.name or address, path))
 
-    upload, elsewhere = st.tabs(["Upload", "On the server, or in a database"])
+    config = Home(workspace().folder).config()
+    named = not is_server() or config.allowed_folders or config.allowed_urls
+    upload, elsewhere = st.tabs(["Upload", "On the server, or in a database"]) if named else (st.container(), None)
     upload.file_uploader(
         "CSV, Excel, ODS, Parquet or JSON Lines, zipped or not. It goes no further than this server.",
         key=upload_key,
         on_change=uploaded,
     )
+    if elsewhere is None:
+        return
     with elsewhere.form(f"{key}.elsewhere", border=False):
         st.text_input(
             "A file's path on the server, or a database URL",
@@ -101,6 +106,8 @@ def _choose_source(key: str) -> None:
             key=address_key,
             help="A database must be one that this server is set up to allow.",
         )
+        if is_server():
+            st.caption(f"Folders that this server allows: {plain(', '.join(config.allowed_folders) or 'none')}.")
         st.form_submit_button("Read it", on_click=addressed)
 
 

@@ -7,7 +7,7 @@ from typing import BinaryIO
 
 import streamlit as st
 
-from fivelock.spec.errors import BadInput
+from fivelock.spec.errors import BadInput, Refused
 from fivelock.spec.reading import ReadSettings
 from fivelock.workspace import Staged
 from fivelock_dashboard.session import workspace
@@ -51,6 +51,8 @@ class Draft:
             else:
                 staged = workspace().stage(self.source.content, self.source.name, settings, progress)
             workspace().note_look(staged)
+        except Refused as refusal:
+            self.error = BadInput(" ".join(f"{one.message} {one.fix}" for one in refusal.findings))
         except BadInput as error:
             # Its traceback would keep the frames of the failed read, and their rows, alive.
             self.error = BadInput(str(error))

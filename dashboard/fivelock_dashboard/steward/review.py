@@ -18,6 +18,7 @@ def page() -> None:
     title.title("Review", anchor=False)
     if (dataset := needed_dataset()) is None:
         return
+    dataset.require("steward")  # The desk keeps what was seen, and may outlive the role.
     desk = desk_of(dataset)
     if not desk.is_empty:
         with corner.container(horizontal=True, horizontal_alignment="right"):
