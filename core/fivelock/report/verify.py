@@ -13,7 +13,7 @@ from fivelock.ledger.chain import Head, end_fault, first_fault
 from fivelock.ledger.signing import SignedHead, fingerprint, public_pem
 from fivelock.privacy.accounting import Balance
 from fivelock.report.attachment import Attachment, Fault, read_attachment
-from fivelock.report.verify_costs import check_costs, check_total, read_bodies
+from fivelock.report.verify_costs import check_costs, check_total, read_bodies, shared_charges
 from fivelock.report.verify_file import attached, signer_of
 from fivelock.spec.errors import BadInput, Refused
 from fivelock.spec.findings import Finding
@@ -128,6 +128,8 @@ def _stages(pdf: bytes, expected: Ed25519PublicKey | None) -> Iterator[Verificat
         f"ε {float(account.epsilon):g}, δ {float(account.delta):g}"
     )
     words += "." if account.rule == "basic" else f" ({account.words(account.total)} once converted)."
+    if (shared := shared_charges(history)).amount:
+        words += f" Of this, {account.words(shared)} is taken as recorded: datasets that share the budget spent it."
     yield replace(known, balance=balance).passing("total", words)
 
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from fractions import Fraction
 
 from fivelock.ledger import Event
-from fivelock.ledger.events import Amended, Body, Registered, Released, decode
+from fivelock.ledger.events import Amended, Body, Charge, Registered, Released, decode
 from fivelock.privacy.accounting import Account, Balance, Cost, epsilon_of, rho_of
 from fivelock.privacy.plan import Plan
 from fivelock.report.attachment import Fault
@@ -80,6 +80,13 @@ def check_costs(history: History) -> int:
     return releases
 
 
+def shared_charges(history: History) -> Cost:
+    """What datasets that share the budget have spent. Their plans are in their own ledgers."""
+    return sum(
+        (body.cost for _, body in history if isinstance(body, Charge) and not isinstance(body, Released)), Cost()
+    )
+
+
 def _check_conversion(number: int, account: Account, budget: Budget) -> None:
     try:
         order = float(account.order) if account.rule == "renyi" else None
@@ -102,9 +109,11 @@ def check_total(history: History) -> Balance:
             if account and spent != Cost() and (account.rule, account.order) != (body.account.rule, body.account.order):
                 raise Fault(f"Event {number} changes the accounting rule, so the charges cannot be added up.")
             account = body.account
-        elif isinstance(body, Released):
+        elif isinstance(body, Charge):
+            if not Cost().within(body.cost):
+                raise Fault(f"Event {number} gives budget back, and there are no refunds.")
             spent += body.cost
-            if body.spent != spent:
+            if isinstance(body, Released) and body.spent != spent:
                 raise Fault(f"The running total of event {number} is not the sum of the charges up to it.")
         if account and not spent.within(account.total):
             raise Fault(f"The charges up to event {number} exceed the budget.")

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from datetime import date
 from typing import Any
 
 import streamlit as st
@@ -11,6 +12,8 @@ from fivelock.spec.errors import BadInput, Refused
 from fivelock.workspace import Dataset
 from fivelock_dashboard.widgets import plain
 
+FIRST_DAY, LAST_DAY = date(2000, 1, 1), date(2100, 12, 31)
+"""For date fields, which otherwise take only ten years either way."""
 _PROBLEM = "problem"
 
 

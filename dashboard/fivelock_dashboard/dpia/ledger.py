@@ -1,7 +1,6 @@
 """Ledger: every event, filtered by date, person and kind, with what it cost and what was left."""
 
 from collections.abc import Callable, Sequence
-from datetime import date
 from functools import partial
 
 import pandas as pd
@@ -14,6 +13,7 @@ from fivelock.workspace import Dataset
 from fivelock.workspace.extract import Line, extract, to_frame
 from fivelock_dashboard.analyst.display import show_table
 from fivelock_dashboard.analyst.words import file_name
+from fivelock_dashboard.dpia.cards import FIRST_DAY, LAST_DAY
 from fivelock_dashboard.session import needed_dataset
 from fivelock_dashboard.widgets import plain
 
@@ -34,8 +34,8 @@ def page() -> None:
         st.success("**The chain is intact,** and the balance is the sum of the charges.", icon=":material/link:")
 
     first, last, who, what = st.columns([2, 2, 3, 3])
-    start = first.date_input("From (UTC)", None, date.min, date.max)
-    end = last.date_input("Up to (UTC)", None, date.min, date.max)
+    start = first.date_input("From (UTC)", None, FIRST_DAY, LAST_DAY)
+    end = last.date_input("Up to (UTC)", None, FIRST_DAY, LAST_DAY)
     actors, kinds = sorted({entry.actor for entry in entries}), sorted({entry.kind for entry in entries})
     people = who.multiselect("Person", actors, placeholder="Everyone", key="ledger_people")
     kinds = what.multiselect("Kind", kinds, format_func=_kind, placeholder="Every kind", key="ledger_kinds")

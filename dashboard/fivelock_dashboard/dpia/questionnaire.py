@@ -47,17 +47,17 @@ def page() -> None:
     part = parts.get(st.session_state.get(_OPEN, ""), next(iter(parts.values())))
     side, main = st.columns([1, 2.9], gap="medium")
     with side:
-        st.progress(progress.done / progress.required, f"{progress.done} of {progress.required} required items done")
-        _show_menu(parts, part, progress, questionnaire)
         by = None
         if may_answer and not workspace().server:
             by = st.text_input(
                 "Your name, for the record",
                 key="assessment_by",
                 max_chars=200,
-                placeholder="Your login name",
+                placeholder="Else your login is used",
                 persist_state="session",
             )
+        st.progress(progress.done / progress.required, f"{progress.done} of {progress.required} required items done")
+        _show_menu(parts, part, progress, questionnaire)
     desk = Desk(dataset, (by or "").strip() or None, may_answer, "officer" in roles)
 
     with main:
@@ -83,13 +83,13 @@ def _parts(questionnaire: Questionnaire) -> dict[str, Section]:
 
 
 def _show_menu(parts: Mapping[str, Section], opened: Section, progress: Progress, questionnaire: Questionnaire) -> None:
-    with st.container(gap="xxsmall", key="parts"):
+    with st.container(gap="xxsmall", key="assessment_parts"):
         for part in parts.values():
             own, label = progress.of(part.id), plain(part.title)
             if part.id in questionnaire.annexes:
                 label = plain(part.title.partition(":")[0])
             if own.required:
-                label += f" :{'gray' if own.missing else 'green'}-badge[{own.done}/{own.required}]"
+                label += f" :gray-badge[{own.done}/{own.required}]" if own.missing else " :green-badge[Done]"
             st.button(
                 label,
                 key=f"part {part.id}",

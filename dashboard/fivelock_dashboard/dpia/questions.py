@@ -6,7 +6,7 @@ import streamlit as st
 
 from fivelock.spec.answers import Answer, Answers
 from fivelock.spec.questionnaire import Question, Questionnaire
-from fivelock_dashboard.dpia.cards import Card, Desk, standing
+from fivelock_dashboard.dpia.cards import FIRST_DAY, LAST_DAY, Card, Desk, standing
 from fivelock_dashboard.widgets import plain
 
 
@@ -37,8 +37,8 @@ def _show_question(desk: Desk, question: Question, stored: Answer | None) -> Non
     elif question.kind == "date":
         st.date_input(
             label,
-            min_value=date.min,
-            max_value=date.max,
+            min_value=FIRST_DAY,
+            max_value=LAST_DAY,
             key=key,
             on_change=save,
             disabled=locked,

@@ -1,16 +1,15 @@
 """The risk register and the action plan."""
 
 from collections.abc import Callable, Sequence
-from datetime import date
 from functools import partial
-from typing import get_args
+from typing import Literal, get_args
 
 import streamlit as st
 
 from fivelock.spec.answers import LIKELIHOODS, SEVERITIES, Action, ActionState, Answers, Level, Risk, Statement
 from fivelock.spec.errors import BadInput
 from fivelock.spec.questionnaire import Questionnaire, Threat
-from fivelock_dashboard.dpia.cards import Card, Desk, standing
+from fivelock_dashboard.dpia.cards import FIRST_DAY, LAST_DAY, Card, Desk, standing
 from fivelock_dashboard.widgets import plain
 
 _RATINGS = {
@@ -33,7 +32,9 @@ def show_risks(desk: Desk, questionnaire: Questionnaire, answers: Answers) -> No
             if threat:
                 st.caption(f"**Example:** {plain(_in_words(threat.example))}")
             if risk:
-                st.markdown(f"Before the measures {_level(risk.before)} and after them {_level(risk.after)}")
+                st.markdown(
+                    f":small[Risk before the measures:] {_level(risk.before)} :small[After:] {_level(risk.after)}"
+                )
             elif threat:
                 st.caption("It is saved once all four ratings are given.")
             remove = None if threat else card.trying(partial(assessment.remove_risk, id))
@@ -64,14 +65,23 @@ def _risk_fields(
         st.markdown(f"**{plain(threat.title)}**  \n:small[{plain(threat.help)}]")
     else:
         st.text_input("Risk", key=card.field("title", risk.title if risk else ""), on_change=save, disabled=locked)
+    # A risk is saved only when it is whole, so until then its fields must outlast a visit to another part.
+    kept: Literal["session"] | None = "session" if threat else None
     texts = {"harm": "Harm to people", "measures": "Measures against it"}
     for place, (name, label) in zip(st.columns(2), texts.items(), strict=True):
         key = card.field(name, getattr(risk, name, ""))
-        place.text_area(label, key=key, on_change=save, disabled=locked, height="content")
+        place.text_area(label, key=key, on_change=save, disabled=locked, height="content", persist_state=kept)
     for place, (name, (label, words)) in zip(st.columns(4), _RATINGS.items(), strict=True):
         key, named = card.field(name, getattr(risk, name, None)), partial(_rating, words)
         place.selectbox(
-            label, range(1, 5), format_func=named, key=key, on_change=save, disabled=locked, placeholder="Choose"
+            label,
+            range(1, 5),
+            format_func=named,
+            key=key,
+            on_change=save,
+            disabled=locked,
+            placeholder="Choose",
+            persist_state=kept,
         )
 
 
@@ -123,7 +133,7 @@ def _action_fields(desk: Desk, card: Card, action: Action | None, save: Callable
         "State", get_args(ActionState), format_func=str.capitalize, key=key, on_change=save, disabled=locked
     )
     key = card.field("deadline", getattr(action, "deadline", None))
-    deadline.date_input("Deadline", min_value=date.min, max_value=date.max, key=key, on_change=save, disabled=locked)
+    deadline.date_input("Deadline", min_value=FIRST_DAY, max_value=LAST_DAY, key=key, on_change=save, disabled=locked)
 
 
 def _save_action(desk: Desk, card: Card, id: str | None) -> None:

@@ -58,6 +58,8 @@ def show_signing(
         st.markdown(
             f"You are signing the decision **{plain(decided)}**, with these answers and the ledger as it stands."
         )
+        if desk.by:
+            st.markdown(f"You sign as **{plain(desk.by)}**.")
     locked = not desk.is_officer or bool(progress.missing)
     st.text_area("Comment (optional)", key=card.key("comment"), disabled=locked, height="content")
     st.button(
