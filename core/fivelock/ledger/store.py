@@ -79,7 +79,7 @@ class _Transaction:
 
 
 class Whole:
-    """Every chain at once, inside one transaction, for a backup or a restore."""
+    """Every chain at once, inside one transaction, for a restore."""
 
     def __init__(self, transaction: _Transaction) -> None:
         self._transaction = transaction
@@ -137,6 +137,10 @@ class Chain:
             other = Chain(self._transaction, dataset, self._folder, read_mark(self._folder, dataset), writable=True)
             self.opened[dataset], other.opened = other, self.opened
         return self.opened[dataset]
+
+    def whole(self) -> Contents:
+        """Every chain, as this transaction sees it."""
+        return Whole(self._transaction).read()
 
     def fault(self) -> str | None:
         """The first sign that the record was changed, in plain words. This reads and hashes every event."""
@@ -248,8 +252,9 @@ class Ledger:
                 write_mark(self._folder, signed)
 
     @contextmanager
-    def whole(self, *, write: bool) -> Iterator[Whole]:
-        with self._alone() if write else self._transaction(write=False) as transaction:
+    def replacing(self) -> Iterator[Whole]:
+        """As `writing`, for every chain at once."""
+        with self._alone() as transaction:
             yield Whole(transaction)
 
     @contextmanager
