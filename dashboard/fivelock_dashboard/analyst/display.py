@@ -34,5 +34,10 @@ def show_table(headers: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
 
 def show_chart(chart: alt.LayerChart, lines: int = 0) -> None:
     """A chart of many lines scrolls in a frame, so that what follows it stays within reach."""
-    with st.container(height=560 if lines > _MOST_CHART_LINES else "content", border=False):
+    if lines <= _MOST_CHART_LINES:
         st.altair_chart(chart, width="stretch")
+        return
+    framed = chart.copy()
+    framed.config = {**chart.to_dict(validate=False)["config"], "axisX": {"orient": "top"}, "legend": {"orient": "top"}}
+    st.container(height=560).altair_chart(framed, width="stretch")
+    st.caption("Scroll in the chart for more.")
