@@ -198,13 +198,15 @@ def _put_back_key(home: Home, backup: Unpacked, aside: Path) -> None:
 
 def _put_back_files(home: Home, backup: Unpacked) -> None:
     """Only what is missing: a file that is there is newer, and an old config could give back a role that was taken."""
-    for draft in list((backup.folder / home.datasets.name).glob("*/*")):
+    for draft in [path for path in (backup.folder / home.datasets.name).glob("*/*") if path.is_dir()]:
         holding = home.folder / draft.relative_to(backup.folder)
-        if not holdings.is_whole(holding):
+        if holdings.is_whole(holding):
+            shutil.rmtree(draft)
+        else:
             shutil.rmtree(holding, ignore_errors=True)
             holdings.install(home, draft, holding)
     for path in files_under(backup.folder):
-        if path.parts[0] != home.datasets.name and not (target := home.folder / path).exists():
+        if not (target := home.folder / path).exists():
             make_folders(home.folder, path.parent)
             flush(backup.folder / path)
             shutil.move(backup.folder / path, target)
