@@ -50,3 +50,16 @@ def read(pdf):
 
 def pages(pdf):
     return [" ".join(page.extract_text().split()) for page in read(pdf).pages]
+
+
+def fill_in(dataset, steward="Sam Okafor", officer="Maren Weiss"):
+    """Two people attest the questionnaire's examples as their own answers."""
+    assessment = dataset.assessment
+    questionnaire = assessment.questionnaire()
+    for question in questionnaire.questions.values():
+        by = officer if question.officer else steward
+        assessment.answer(question.id, question.example, note=question.example_note, by=by)
+    for threat in questionnaire.threats.values():
+        assessment.save_risk(threat.example, threat.id, by=steward)
+    for number, action in enumerate(questionnaire.example_actions, 1):
+        assessment.save_action(action, f"action-{number}", by=steward)

@@ -50,7 +50,8 @@ def text(pdf):
         "Clipping bias not assessed",
         "50% spent · 50% left",
         "Worst-served subgroup The group with",
-        "Open findings",
+        "Open items",
+        "No decision yet",
         "not legal advice",
     ],
 )
@@ -95,7 +96,7 @@ def test_pages_are_numbered_and_bookmarked_and_hold_no_bitmap(pdf):
         assert "Draft" in page
         assert "staff" in page
     parts = [item.title for item in reader.outline if not isinstance(item, list)]
-    assert (parts[0], parts[-2:]) == ("Summary", ["Releases", "Ledger"])
+    assert (parts[0], parts[-3:-1]) == ("Summary", ["8. Releases", "9. Ledger"])
     assert not any(page.images for page in reader.pages)
 
 

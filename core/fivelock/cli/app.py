@@ -10,12 +10,12 @@ from dataclasses import asdict
 
 import typer
 
-from fivelock.cli import acts, compose, evidence, files, queries, records
+from fivelock.cli import acts, assessment, budgets, compose, evidence, files, queries, records, reviewing, storage
 from fivelock.cli.audit import audit
 from fivelock.cli.lint import lint
 from fivelock.cli.options import Folder
 from fivelock.cli.printing import finding_lines, print_json, warn
-from fivelock.spec.errors import BadInput, Refused
+from fivelock.spec.errors import BadInput, Pending, Refused
 
 app = typer.Typer(
     help="Ask questions of a table about people, with differential privacy. "
@@ -48,13 +48,26 @@ _COMMANDS: tuple[Callable[..., None], ...] = (
     queries.run,
     records.ledger,
     records.report,
+    assessment.answers,
+    assessment.sign_off,
     evidence.issued,
     _ignoring_workspace(evidence.verify),
     evidence.key,
+    storage.backup,
+    storage.restore,
     acts.amend,
     acts.override,
     acts.attest,
     acts.keep_bounds,
+    budgets.allocate,
+    budgets.overlap,
+    budgets.delete,
+    reviewing.requests,
+    reviewing.approve,
+    reviewing.reject,
+    reviewing.freeze,
+    reviewing.unfreeze,
+    reviewing.policy,
     _ignoring_workspace(compose.compose),
     _ignoring_workspace(audit),
     _ignoring_workspace(lint),
@@ -80,8 +93,9 @@ def _failed(message: str, status: int, *, as_json: bool) -> int:
 
 
 def _refused(refusal: Refused, *, as_json: bool) -> int:
-    for note in getattr(refusal, "__notes__", ["Refused."]):
-        warn(note, "bold red")
+    pending = refusal.id if isinstance(refusal, Pending) else None
+    for note in getattr(refusal, "__notes__", ["Refused."] if pending is None else [f"Not yet: pending {pending}"]):
+        warn(note, "bold red" if pending is None else "bold yellow")
     for finding in refusal.findings:
         for line, style in finding_lines(finding):
             warn(line, style)
@@ -89,7 +103,8 @@ def _refused(refusal: Refused, *, as_json: bool) -> int:
         warn(f"A steward may override a policy finding: fivelock run SPEC --override {code} --reason TEXT")
     warn("Nothing was charged.")
     if as_json:
-        print_json({"refused": True, "error": str(refusal), "findings": [asdict(each) for each in refusal.findings]})
+        document = {"refused": True, "error": str(refusal), "findings": [asdict(each) for each in refusal.findings]}
+        print_json(document if pending is None else {**document, "pending": pending})
     return 3
 
 

@@ -1,15 +1,18 @@
 """`fivelock ledger` and `fivelock report`."""
 
+from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from fivelock.cli.evidence import read_file
 from fivelock.cli.options import AsJson, Folder, Name, require_writable, write_file
 from fivelock.cli.printing import print_balance, print_json, print_table, progress_bar, say, warn
 from fivelock.spec.errors import BadInput
 
 if TYPE_CHECKING:
+    from fivelock.ledger.signing import SignedHead
     from fivelock.privacy.accounting import Account
     from fivelock.workspace import Entry
 
@@ -18,18 +21,41 @@ def entry_json(entry: "Entry", account: "Account") -> dict[str, object]:
     return {**vars(entry), "cost": entry.cost and account.figures(entry.cost)}
 
 
+def _reported_head(report: Path, name: str, names: tuple[str, ...]) -> "SignedHead":
+    from fivelock.report.verify import verified_head
+    from fivelock.workspace.journal import broken
+
+    pdf = read_file(report)
+    try:
+        head = verified_head(pdf)
+    except BadInput as error:
+        raise BadInput(f"{report}: {error}") from None
+    if head.dataset != name:
+        raise BadInput(f'{report}: is a report on "{head.dataset}", not on "{name}". Give that name.')
+    if name not in names:
+        raise broken(f'The report shows "{name}", which it lacks: it was rolled back, or is another workspace\'s.')
+    return head
+
+
 def ledger(
     name: Name,
     verify: Annotated[bool, typer.Option("--verify", help="Say that the chain and the balance were checked.")] = False,
+    against: Annotated[
+        Path | None,
+        typer.Option("--against", metavar="REPORT.pdf", help="Also check that nothing in this report was rolled back."),
+    ] = None,
     workspace: Folder = None,
     as_json: AsJson = False,
 ) -> None:
     """Show a dataset's balance and events. Exits with 3 if the ledger was altered."""
     from fivelock import Workspace
 
-    dataset = Workspace(workspace).dataset(name)
+    opened = Workspace(workspace)
+    earlier = _reported_head(against, name, opened.names()) if against else None
+    dataset = opened.dataset(name)
     # Always checked: a balance from an altered ledger must not be shown as if it were sound.
-    fault, entries, balance = dataset.fault(), dataset.entries(), dataset.balance()
+    fault = dataset.fault_against(earlier) if earlier else dataset.fault()
+    entries, balance = dataset.entries(), dataset.balance()
     account = balance.account
     if as_json:
         events = [entry_json(entry, account) for entry in entries]
@@ -50,8 +76,11 @@ def ledger(
         ]
         print_table(["#", "when (UTC)", "who", "what", "charge", "spent"], rows, right=(0, 4, 5))
         print_balance(balance)
-        if verify and not fault:
+        if (verify or earlier) and not fault:
             say("The chain is unbroken, and the balance is the sum of the charges.", "green")
+            say("Its head is signed with the workspace's key.", "green")
+            if earlier:
+                say(f"It holds every event in the report, which ends at event {earlier.number}.", "green")
             say(f"The last event's hash is {entries[-1].hash}.")
     if fault:
         warn(f"The ledger has been altered. {fault} Restore the workspace from a backup.", "bold red")
@@ -64,22 +93,52 @@ def report(
     confidential: Annotated[
         bool, typer.Option("--confidential", help="The steward's edition, with facts from the rows. It is recorded.")
     ] = False,
+    answers: Annotated[
+        Path | None, typer.Option("--answers", help="First attest the answers in this TOML or JSON file.")
+    ] = None,
+    annex: Annotated[
+        list[str] | None,
+        typer.Option("--annex", help="nist-800-226, nist-800-188, california, pipl, deployments, your own, or all."),
+    ] = None,
+    paper: Annotated[str, typer.Option("--paper", metavar="A4|Letter", help="The page size.")] = "A4",
+    start: Annotated[
+        datetime | None, typer.Option("--from", formats=["%Y-%m-%d"], metavar="DATE", help="The first day, in UTC.")
+    ] = None,
+    end: Annotated[
+        datetime | None, typer.Option("--to", formats=["%Y-%m-%d"], metavar="DATE", help="The last day, in UTC.")
+    ] = None,
+    release: Annotated[
+        str | None, typer.Option("--release", help="A release's id, number or name: write its certificate instead.")
+    ] = None,
     workspace: Folder = None,
     as_json: AsJson = False,
 ) -> None:
-    """Write a dataset's report: the guarantee, the lights, the releases and the ledger."""
+    """Write a dataset's impact assessment: the guarantee, the answers, the releases and the ledger."""
     from fivelock import Workspace
-    from fivelock.report import render_html, render_pdf
+    from fivelock.report import ReportOptions, font_problem, render_html, render_pdf
+    from fivelock.report.options import PAPERS
 
     kind = {".pdf": "PDF", ".html": "HTML", ".htm": "HTML"}.get(output.suffix.lower())
     if kind is None:
         raise BadInput(f"{output}: the report's name must end in .pdf or .html.")
-    require_writable(output)
+    if (size := next((each for each in PAPERS if each.lower() == paper.lower()), None)) is None:
+        raise BadInput(f'--paper: must be A4 or Letter, not "{paper}".')
+    options = ReportOptions(
+        tuple(annex or ()), size, start.date() if start else None, end.date() if end else None, release
+    )
+    require_writable(output, answers)
     dataset = Workspace(workspace).dataset(name)
+    if answers:
+        dataset.assessment.load(answers)
     with progress_bar():
-        content = render_pdf(dataset, confidential) if kind == "PDF" else render_html(dataset, confidential).encode()
+        if kind == "PDF":
+            content = render_pdf(dataset, options, confidential=confidential)
+        else:
+            content = render_html(dataset, options, confidential=confidential).encode()
+    if kind == "PDF" and (advice := font_problem(dataset, options)):
+        warn(advice)
     write_file(output, content, private=confidential)
-    dataset.record_export(f"the {'confidential ' if confidential else ''}report as {kind}")
+    dataset.reports.keep(content, "pdf" if kind == "PDF" else "html", confidential=confidential, what=options.what)
     fault = dataset.fault()
     if as_json:
         print_json({"report": str(output), "confidential": confidential, "fault": fault})

@@ -2,34 +2,56 @@
 
 from typing import TYPE_CHECKING
 
+from fivelock.report.options import ReportOptions
 from fivelock.report.pdf import pdf_problem, signed_pdf
 from fivelock.spec.errors import BadInput
 
 if TYPE_CHECKING:
     from fivelock.report.evidence import Evidence
+    from fivelock.report.steward import Annex
     from fivelock.workspace import Dataset
 
-__all__ = ["pdf_problem", "render_html", "render_pdf"]
+__all__ = ["ReportOptions", "font_problem", "pdf_problem", "render_html", "render_pdf"]
 
 
-def render_html(dataset: "Dataset", confidential: bool = False) -> str:
+def render_html(dataset: "Dataset", options: ReportOptions | None = None, *, confidential: bool = False) -> str:
     """One self-contained page. The confidential edition is a steward's look at the rows, which the ledger records."""
-    return _written(dataset, confidential)[0]
-
-
-def _written(dataset: "Dataset", confidential: bool) -> tuple[str, "Evidence"]:
     from fivelock.report.document import to_html
+
+    return to_html(*_gathered(dataset, options or ReportOptions(), confidential))
+
+
+def render_pdf(dataset: "Dataset", options: ReportOptions | None = None, *, confidential: bool = False) -> bytes:
+    """Raises BadInput, before any look is recorded, where `pdf_problem` finds one."""
+    from fivelock.report import fonts
+    from fivelock.report.document import to_html
+
+    if problem := pdf_problem():
+        raise BadInput(problem)
+    evidence, annex = _gathered(dataset, options or ReportOptions(), confidential)
+    html = to_html(evidence, annex)
+    # Not a refusal: one odd character in a ledger, which never changes, would stop every later report.
+    if missing := fonts.unprintable(html):
+        stand_ins = dict.fromkeys(map(ord, missing), fonts.STAND_IN)
+        html = to_html(evidence, annex, fonts.advice(missing)).translate(stand_ins)
+    return signed_pdf(html, evidence, dataset)
+
+
+def font_problem(dataset: "Dataset", options: ReportOptions | None = None) -> str | None:
+    """The font that the shareable PDF lacks, which the PDF also names; None if it lacks none."""
+    from fivelock.report import fonts
+
+    return None if pdf_problem() else fonts.advice(fonts.unprintable(render_html(dataset, options)))
+
+
+def _gathered(dataset: "Dataset", options: ReportOptions, confidential: bool) -> tuple["Evidence", "Annex | None"]:
+    from fivelock.report.annexes import chosen
     from fivelock.report.evidence import gather
     from fivelock.report.steward import look
 
+    chosen(options.annexes, dataset.assessment.questionnaire())
+    if confidential and options.release is not None:
+        raise BadInput("A certificate holds public facts only, so it has no confidential edition.")
     # The look comes first, so that the report's own ledger shows it.
     annex = look(dataset) if confidential else None
-    evidence = gather(dataset)
-    return to_html(evidence, annex), evidence
-
-
-def render_pdf(dataset: "Dataset", confidential: bool = False) -> bytes:
-    """Raises BadInput, before any look is recorded, where `pdf_problem` finds one."""
-    if problem := pdf_problem():
-        raise BadInput(problem)
-    return signed_pdf(*_written(dataset, confidential), dataset)
+    return gather(dataset, options), annex

@@ -9,60 +9,98 @@ from fivelock import charts
 from fivelock.charts.labels import percent, plain, shorten
 from fivelock.privacy.explain import INTERVAL_MEANING
 from fivelock.privacy.rounding import number
-from fivelock.report import guarantee, summary
+from fivelock.report import guarantee, items, summary
+from fivelock.report.annexes import filled
+from fivelock.report.decision import cut, decision, open_items
 from fivelock.report.declarations import declared
+from fivelock.report.events import condensed
 from fivelock.report.evidence import Evidence
+from fivelock.report.facts import Facts
 from fivelock.report.figures import draw
-from fivelock.report.front import briefs
+from fivelock.report.front import front
 from fivelock.report.releases import with_results
+from fivelock.report.risks import register, risk_map
 from fivelock.report.steward import Annex
 from fivelock.report.subgroups import worst_served
+from fivelock.spec.answers import LIKELIHOODS, SEVERITIES
+from fivelock.spec.errors import BadInput
 from fivelock.spec.findings import LOCK_TITLES
 
 _GAUGE_WIDTH = 660
 
 
-def to_html(evidence: Evidence, annex: Annex | None = None) -> str:
+def to_html(evidence: Evidence, annex: Annex | None = None, font_advice: str | None = None) -> str:
     """The shareable edition, or with `annex` the confidential one."""
-    spec, locks = evidence.spec, summary.locks(evidence)
-    promise, worst = guarantee.describe(spec.dataset, evidence.balance), worst_served(evidence)
-    open_points = summary.open_points(locks)
-    return (
-        _environment()
-        .get_template("report.html")
-        .render(
-            evidence=evidence,
-            about=spec.dataset,
-            guarantee=promise,
-            locks=locks,
-            open_points=open_points,
-            briefs=briefs(open_points, promise, worst),
-            worst_served=worst,
-            gauge=draw(charts.gauge(evidence.balance.share_spent), _GAUGE_WIDTH),
-            columns=[declared(name, column) for name, column in spec.columns.items()],
-            releases=with_results(evidence.releases),
-            annex=annex,
-        )
-    )
+    facts, options, own = Facts(evidence), evidence.options, evidence.letterhead.templates
+    open_points, worst = summary.open_points(facts.locks), worst_served(evidence)
+    decided, still_open = decision(evidence), tuple(open_items(evidence))
+    risks = register(evidence)
+    events = [entry for entry in evidence.entries if entry.kind == "release"]
+    values = {
+        "evidence": evidence,
+        "options": options,
+        "about": facts.about,
+        "guarantee": facts.promise,
+        "facts": facts,
+        "locks": facts.locks,
+        "open_points": open_points,
+        "open_items": still_open,
+        "decision": decided,
+        "front": front(evidence, open_points, facts.promise, [*decided.lines, *still_open, worst, font_advice or ""]),
+        "worst_served": worst,
+        "gauge": draw(charts.gauge(evidence.balance.share_spent), _GAUGE_WIDTH),
+        "items": {part.id: items.section(part.id, evidence) for part in evidence.questionnaire.sections},
+        "sections": {part.id: part for part in evidence.questionnaire.sections},
+        "columns": [declared(name, column) for name, column in evidence.spec.columns.items()],
+        "risks": risks,
+        "risk_maps": (risk_map(risks, after=False), risk_map(risks, after=True)),
+        "releases": with_results(evidence.numbered),
+        "release_events": dict(enumerate(events, 1)),
+        "events": list(condensed([entry for entry in evidence.entries if options.covers(entry.at)])),
+        "annexes": filled(options.annexes, facts),
+        "annex": annex,
+        "font_advice": font_advice,
+    }
+    name = "report.html" if options.release is None else "certificate.html"
+    # An environment is kept only while no template can change under it.
+    if not any(path.suffix in (".html", ".css") for path in own.glob("*")):
+        return _built_in().get_template(name).render(values)
+    try:
+        return _environment(jinja2.FileSystemLoader(own)).get_template(name).render(values)
+    except (jinja2.TemplateError, UnicodeError, TypeError, RecursionError) as error:
+        where = f"{error.filename}, line {error.lineno}" if isinstance(error, jinja2.TemplateSyntaxError) else own
+        raise BadInput(f"{where}: a template of your own cannot be used ({error}). Correct or remove it.") from None
 
 
 @functools.cache
-def _environment() -> jinja2.Environment:
+def _built_in() -> jinja2.Environment:
+    return _environment()
+
+
+def _environment(*own: jinja2.BaseLoader) -> jinja2.Environment:
     environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("fivelock_templates", "report"),
+        loader=jinja2.ChoiceLoader([*own, jinja2.PackageLoader("fivelock_templates", "report")]),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         finalize=_printable,
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.globals.update(INTERVAL_MEANING=INTERVAL_MEANING, LOCK_TITLES=LOCK_TITLES)
+    environment.globals.update(
+        INTERVAL_MEANING=INTERVAL_MEANING,
+        LOCK_TITLES=LOCK_TITLES,
+        LIKELIHOODS=LIKELIHOODS,
+        SEVERITIES=SEVERITIES,
+        Said=items.Said,
+    )
     environment.filters.update(
         percent=percent,
         shorten=shorten,
         figure=guarantee.figure,
         cost_words=guarantee.cost_words,
         number=number,
+        basis=items.basis,
+        cut=cut,
         moment=_moment,
         thousands="{:,}".format,
     )

@@ -7,9 +7,15 @@ from importlib.metadata import version
 
 from fivelock.locks import BiasVerdict
 from fivelock.privacy.accounting import Balance
+from fivelock.report.options import ReportOptions
+from fivelock.spec.answers import Answers
 from fivelock.spec.dataset import Spec
+from fivelock.spec.errors import BadInput, nearest
+from fivelock.spec.questionnaire import Questionnaire
 from fivelock.workspace import Dataset, Entry, Release
+from fivelock.workspace.letterhead import Letterhead
 from fivelock.workspace.reports import Proof
+from fivelock.workspace.signoff import Progress, SignOff, progress
 
 
 @dataclass(frozen=True)
@@ -18,7 +24,11 @@ class Evidence:
     version: int
     balance: Balance
     releases: tuple[Release, ...]
+    """Those that the report covers."""
+    numbers: Mapping[str, int]
+    """Every release's place among all of the dataset's, by id."""
     entries: tuple[Entry, ...]
+    """All of them."""
     fault: str | None
     """Why the ledger's chain does not verify."""
     disclosures: tuple[str, ...]
@@ -28,16 +38,49 @@ class Evidence:
     """The whole chain, which the PDF carries whatever its pages cover."""
     made_at: datetime
     software: str
+    options: ReportOptions
+    letterhead: Letterhead
+    questionnaire: Questionnaire
+    answers: Answers
+    signed: SignOff | None
+
+    @property
+    def numbered(self) -> list[tuple[int, Release]]:
+        return [(self.numbers[release.id], release) for release in self.releases]
+
+    @property
+    def progress(self) -> Progress:
+        return progress(self.questionnaire, self.answers)
+
+    @property
+    def draft(self) -> bool:
+        return not (self.signed and self.signed.current) or bool(self.progress.missing or self.fault)
 
 
-def gather(dataset: Dataset) -> Evidence:
+def covered(releases: tuple[Release, ...], options: ReportOptions) -> tuple[Release, ...]:
+    if options.release is None:
+        return tuple(release for release in releases if options.covers(release.at))
+    wanted = str(options.release)
+    found = [release for number, release in enumerate(releases, 1) if wanted in (release.id, str(number))]
+    found = found or [release for release in releases if release.name == wanted]
+    if len(found) > 1:
+        raise BadInput(f'Several releases are called "{wanted}". Give an id, such as {found[-1].id}.')
+    if not found:
+        raise BadInput(f'There is no release "{wanted}". {nearest(wanted, [release.name for release in releases])}')
+    return tuple(found)
+
+
+def gather(dataset: Dataset, options: ReportOptions | None = None) -> Evidence:
+    options, assessment = options or ReportOptions(), dataset.assessment
     while True:
-        entries = dataset.entries()
+        entries, answers = dataset.entries(), assessment.read()
+        releases = dataset.releases()
         evidence = Evidence(
             spec=dataset.spec,
             version=dataset.version,
             balance=dataset.balance(),
-            releases=dataset.releases(),
+            releases=covered(releases, options),
+            numbers={release.id: number for number, release in enumerate(releases, 1)},
             entries=entries,
             fault=dataset.fault(),
             disclosures=dataset.disclosures(),
@@ -45,7 +88,12 @@ def gather(dataset: Dataset) -> Evidence:
             proof=dataset.reports.proof(),
             made_at=datetime.now(UTC),
             software=f"Fivelock {version('fivelock')}",
+            options=options,
+            letterhead=assessment.letterhead(),
+            questionnaire=assessment.questionnaire(),
+            answers=answers,
+            signed=assessment.signed(),
         )
         # A release from another tab between these reads would leave the gauge at odds with the ledger.
-        if len(dataset.entries()) == len(entries):
+        if len(dataset.entries()) == len(entries) and assessment.read() == answers:
             return evidence

@@ -5,12 +5,13 @@ import unicodedata
 from collections.abc import Sequence
 from dataclasses import astuple, dataclass
 
+from fivelock.report.evidence import Evidence
 from fivelock.report.guarantee import Guarantee
 from fivelock.report.summary import Point
 from fivelock.spec.findings import Status
 
 # Measured against report.css: the lines that headings, lights and gauge leave, and the letters that a line holds.
-_LINES = 26
+_LINES = {"A4": 28, "Letter": 24}
 _LETTERS = 105
 _LONGEST = 240
 
@@ -24,17 +25,28 @@ class Brief:
     message: str
 
 
-def briefs(points: Sequence[Point], guarantee: Guarantee, worst_served: str) -> tuple[Brief, ...]:
+@dataclass(frozen=True)
+class Front:
+    briefs: tuple[Brief, ...]
     """As many of the open findings as fit below the rest, and at least one."""
+    crowded: bool
+    """Even that needs smaller type."""
+
+
+def front(evidence: Evidence, points: Sequence[Point], guarantee: Guarantee, paragraphs: Sequence[str]) -> Front:
     total, *sentences = astuple(guarantee)
-    room = _LINES - 1.5 * _lines(total, 0.6) - sum(_lines(text) for text in (*sentences, worst_served))
+    letterhead = evidence.letterhead
+    room: float = _LINES[evidence.options.paper] - 2.5 * bool(letterhead.logo or letterhead.organisation)
+    room -= 1.5 * _lines(total, 0.6) + sum(_lines(text) for text in sentences) + bool(evidence.options.period)
+    room -= sum(_lines(text, 0.95) + 0.3 for text in paragraphs if text)
     fitting: list[Brief] = []
     for brief in map(_brief, points):
-        room -= _lines(f"{brief.heading} {brief.message}", 0.93) + 0.5
-        if room < 0 and fitting:
+        needed = _lines(f"{brief.heading} {brief.message}", 0.93) + 0.5
+        if needed > room and fitting:
             break
+        room -= needed
         fitting.append(brief)
-    return tuple(fitting)
+    return Front(tuple(fitting), crowded=room < 0)
 
 
 def _brief(point: Point) -> Brief:

@@ -12,6 +12,7 @@ from fivelock.report.subgroups import compares_groups, measure_words
 from fivelock.workspace import Release
 
 _MOST_ROWS = 60
+_MOST_IN_FULL = 50
 _MOST_CHARTED = 25
 """Only the latest releases are drawn, which keeps a long ledger's report short and quick."""
 _MOST_CHARTS = 4
@@ -45,8 +46,12 @@ class Results:
     charts_left_out: int
 
 
-def with_results(releases: Sequence[Release]) -> list[tuple[Release, Results]]:
-    return [(release, _results(release, len(releases) - at <= _MOST_CHARTED)) for at, release in enumerate(releases)]
+def with_results(numbered: Sequence[tuple[int, Release]]) -> list[tuple[int, Release, Results]]:
+    """The releases that are printed in full."""
+    latest = numbered[-_MOST_IN_FULL:]
+    return [
+        (n, release, _results(release, len(latest) - at <= _MOST_CHARTED)) for at, (n, release) in enumerate(latest)
+    ]
 
 
 def _results(release: Release, charted: bool) -> Results:

@@ -20,10 +20,7 @@ def measure_words(row: Row, about: About) -> str:
 
 def worst_served(evidence: Evidence) -> str:
     rows = [
-        (number, release, row)
-        for number, release in enumerate(evidence.releases, 1)
-        for row in release.rows
-        if compares_groups(row)
+        (number, release, row) for number, release in evidence.numbered for row in release.rows if compares_groups(row)
     ]
     if not rows:
         return "No release compares the error of subgroups yet."

@@ -77,7 +77,7 @@ def open_points(summary: Iterable[Lock]) -> tuple[Point, ...]:
 def _lock(name: LockName, evidence: Evidence) -> Lock:
     tally = Counter[Status]()
     kinds: dict[tuple[object, ...], list[tuple[int, Finding]]] = {}
-    for number, release in enumerate(evidence.releases, 1):
+    for number, release in evidence.numbered:
         light = next(light for light in release.lights if light.lock == name)
         findings = [_standing(finding, release, evidence) for finding in light.findings]
         tally[worst(finding.status for finding in findings)] += 1
@@ -117,10 +117,10 @@ def _since(lock: LockName, evidence: Evidence) -> Iterator[Point]:
         message = f"The ledger does not verify, so nothing in this report can be relied on. {evidence.fault}"
         yield point("budget.ledger_broken", "red", message, "Restore the workspace from a backup.")
     if lock == "parameters" and evidence.releases and evidence.releases[-1].spec.budget != evidence.spec.budget:
-        message = "The budget was changed after the last release, so no light has judged the one now in force."
+        message = "The budget was changed after the last release covered, so no light here has judged the one in force."
         yield point("parameters.budget_changed", "amber", message, "Review the change and its reason in the ledger.")
     unit = evidence.spec.dataset.unit
-    others = [number for number, release in enumerate(evidence.releases, 1) if release.spec.dataset.unit != unit]
+    others = [number for number, release in evidence.numbered if release.spec.dataset.unit != unit]
     if lock == "data" and others:
         message = (
             f"The protected unit was changed. The guarantee now in force does not cover {release_numbers(others)}."

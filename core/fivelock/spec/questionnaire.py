@@ -120,8 +120,8 @@ class Deployment(Declaration):
     rho: float | None = None
     delta: float | None = None
     unit: str
-    comparable: bool = False
-    """Its unit is a whole person or customer over all time, added or removed."""
+    group: str
+    """The heading for units of its kind."""
 
 
 class Annex(Declaration):
@@ -129,6 +129,7 @@ class Annex(Declaration):
     source: str
     """The source, and the version of it that the annex follows."""
     intro: str = ""
+    order: int = 100
     items: tuple[Item, ...] = Field(default=(), alias="item")
     questions: tuple[Question, ...] = Field(default=(), alias="question")
     deployments: tuple[Deployment, ...] = Field(default=(), alias="deployment")
@@ -171,7 +172,7 @@ class Questionnaire:
 def load_questionnaire(own_annexes: Path) -> Questionnaire:
     """The built-in questions and annexes, with those in the folder. A file there replaces one of the same name."""
     core, built_in = _built_in()
-    annexes = {**built_in, **_annexes(own_annexes)}
+    annexes = dict(sorted({**built_in, **_annexes(own_annexes)}.items(), key=lambda each: each[1].order))
     questions = {question.id: question for question in core.question}
     for id, annex in annexes.items():
         if twice := [question.id for question in annex.questions if question.id in questions]:

@@ -25,6 +25,7 @@ from fivelock.workspace import answer_files, signoff
 from fivelock.workspace.amending import statement
 from fivelock.workspace.home import Home
 from fivelock.workspace.journal import Journal
+from fivelock.workspace.letterhead import Letterhead, read_letterhead
 from fivelock.workspace.signoff import Progress, SignOff
 
 _Row = TypeVar("_Row", bound=Statement)
@@ -40,6 +41,9 @@ class Assessment:
 
     def questionnaire(self) -> Questionnaire:
         return load_questionnaire(self._home.folder / "annexes")
+
+    def letterhead(self) -> Letterhead:
+        return read_letterhead(self._home)
 
     def read(self) -> Answers:
         self._require("steward", "analyst", "officer")

@@ -1,0 +1,54 @@
+"""An annex's data file, filled in from the facts and the answers."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from string import ascii_uppercase
+
+from fivelock.report.facts import BY_NAME, Facts
+from fivelock.report.items import Item, Said, answered
+from fivelock.spec.errors import BadInput, nearest
+from fivelock.spec.questionnaire import Annex, Questionnaire
+
+
+@dataclass(frozen=True)
+class Filled:
+    letter: str
+    annex: Annex
+    items: tuple[Item, ...]
+
+
+def chosen(ids: Iterable[str], questionnaire: Questionnaire) -> Mapping[str, Annex]:
+    """In the questionnaire's order. Raises BadInput for one that does not exist or could not be filled in."""
+    wanted, known = set(ids), questionnaire.annexes
+    for id in sorted(wanted - {"all", *known}):
+        raise BadInput(f'"{id}" is not an annex. {nearest(id, [*known, "all"])}')
+    annexes = {id: annex for id, annex in known.items() if wanted & {id, "all"}}
+    for id, annex in annexes.items():
+        for name in (name for item in annex.items for name in item.facts if name not in BY_NAME):
+            raise BadInput(f'The annex "{id}" names "{name}", which is not a fact. {nearest(name, BY_NAME)}')
+    return annexes
+
+
+def filled(ids: Iterable[str], facts: Facts) -> tuple[Filled, ...]:
+    annexes = chosen(ids, facts.evidence.questionnaire)
+    return tuple(
+        Filled(ascii_uppercase[at] if at < 26 else str(at + 1), annex, tuple(_items(annex, facts)))
+        for at, annex in enumerate(annexes.values())
+    )
+
+
+def _items(annex: Annex, facts: Facts) -> Iterator[Item]:
+    for item in annex.items:
+        said = [*(BY_NAME[name](facts) for name in item.facts), *(_answer(name, facts) for name in item.answers)]
+        yield Item(item.title, tuple(said) or (Said("Nothing is recorded for this item.", "open"),), item.ref)
+
+
+def _answer(name: str, facts: Facts) -> Said:
+    """What the body of the report already says is pointed to, not repeated."""
+    questionnaire = facts.evidence.questionnaire
+    question = questionnaire.questions[name]
+    said = answered(question, facts.evidence)
+    if question.section in questionnaire.annexes:
+        return said
+    title = next(section.title for section in questionnaire.sections if section.id == question.section)
+    return replace(said, text=f"See “{question.label}”, under {title}.", unconfirmed=False)

@@ -1,0 +1,200 @@
+"""What the software itself can say, under the names by which an annex's file asks for it."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping
+
+from fivelock.charts.labels import percent, shorten
+from fivelock.locks.bias import NOT_ASSESSED
+from fivelock.report.evidence import Evidence
+from fivelock.report.guarantee import describe, figure
+from fivelock.report.items import Said
+from fivelock.report.subgroups import compares_groups, worst_served
+from fivelock.report.summary import Point, locks, release_numbers
+from fivelock.spec.findings import LOCK_TITLES
+from fivelock.spec.questionnaire import NONE
+
+_NO_RELEASE = Said("No release is covered.", "not applicable")
+_MOST_NAMES = 12
+
+
+def _named(names: Iterable[str]) -> str:
+    listed = [f"“{shorten(name, 60)}”" for name in names]
+    more = f" and {len(listed) - _MOST_NAMES:,} more" if len(listed) > _MOST_NAMES else ""
+    return ", ".join(listed[:_MOST_NAMES]) + more
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+class Facts:
+    def __init__(self, evidence: Evidence) -> None:
+        self.evidence = evidence
+        self.about = evidence.spec.dataset
+        self.account = evidence.balance.account
+        self.promise = describe(self.about, evidence.balance)
+        self.locks = locks(evidence)
+
+    def _points(self, code: str) -> list[Point]:
+        return [point for lock in self.locks for point in lock.points if point.code.startswith(code)]
+
+    def guarantee(self) -> Said:
+        return Said(f"All releases together are differentially private with {self.promise.total}.")
+
+    def epsilon(self) -> Said:
+        epsilon = self.account.epsilon
+        band = "below 1" if epsilon < 1 else "not below 1, but it is below 10" if epsilon < 10 else "10 or more"
+        return Said(f"The whole budget is {self.promise.total}. That ε is {band}.", concern=epsilon >= 1)
+
+    def delta(self) -> Said:
+        delta, size = float(self.account.delta), self.about.size_hint
+        if not delta:
+            return Said("δ is 0, so the limit set by ε never fails.")
+        if not size:
+            return Said(f"δ is {figure(delta)}. No headcount is declared to judge it by.", "open", "No headcount")
+        above = delta > 1 / size**2
+        return Said(
+            f"The budget’s δ of {figure(delta)} is {'above' if above else 'within'} 1/n², which is "
+            f"{figure(1 / size**2, 2)} for the declared headcount of about {size:,}. "
+            f"It is {'below' if delta < 1 / size else 'not below'} the looser limit of 1/n.",
+            concern=above,
+        )
+
+    def unit(self) -> Said:
+        if self.about.one_row_per_unit:
+            return Said(f"{self.promise.who} Fivelock protects each row, so that declaration matters.")
+        return Said(f"{self.promise.who} The unit is not a single row.")
+
+    def comparison(self) -> Said:
+        changed = any(release.spec.dataset.unit != self.about.unit for release in self.evidence.releases)
+        words = " The unit was changed, so earlier costs cannot be set beside later ones." if changed else ""
+        return Said(
+            f"Each cost is stated with its δ and its unit, and no overall rank is given.{words}", concern=changed
+        )
+
+    def conversion(self) -> Said:
+        if self.account.rule != "basic":
+            return Said(self.promise.accounting)
+        if any(release.plan.conversion_delta for release in self.evidence.releases):
+            return Said("Gaussian noise is stated as ε at each release’s own δ, and that δ is charged to the budget.")
+        return Said(self.promise.accounting, "not applicable")
+
+    def mechanisms(self) -> Said:
+        lock = next(lock for lock in self.locks if lock.title == LOCK_TITLES["mechanism"])
+        tested = f" Lock 3 tested the plans before release: {lock.counts}." if lock.counts else ""
+        return Said(
+            f"Noise comes from the OpenDP library’s exact samplers. Capping and estimation are Fivelock’s own.{tested}",
+            concern=lock.status in ("amber", "red"),
+        )
+
+    def small_groups(self) -> Said:
+        rows = [row for release in self.evidence.releases for row in release.rows if compares_groups(row)]
+        if not rows:
+            return Said(worst_served(self.evidence), "not applicable")
+        return Said(worst_served(self.evidence), concern=not all(row.reliable for row in rows))
+
+    def post_processing(self) -> Said:
+        return Said(
+            "Values are rounded for print only, and the evidence holds them as released. An estimate that is held "
+            "within its possible range can lean away from the edge, so read it with its interval."
+        )
+
+    def clipping_bias(self) -> Said:
+        if points := self._points(NOT_ASSESSED):
+            return Said(f"Clipping bias not assessed for {points[0].releases}.", "open", "Measure or attest it")
+        if not (verdicts := self.evidence.bias):
+            return Said("No covered release has clipping that awaits a verdict.", "not applicable")
+        attested = any(verdict.source == "attested" for verdict in verdicts.values())
+        return Said(
+            " ".join(
+                f"“{shorten(column)}”: {'acceptable' if verdict.acceptable else 'not acceptable'}, {verdict.source}."
+                for column, verdict in verdicts.items()
+            ),
+            "attested" if attested else "evidenced",
+            "the steward, as dated in the ledger" * attested,
+            concern=not all(verdict.acceptable for verdict in verdicts.values()),
+        )
+
+    def contributions(self) -> Said:
+        if self.about.one_row_per_unit:
+            return Said(f"The steward declared one row for each {self.about.unit_name}.", "not applicable")
+        return Said(f"Each plan caps what one {self.about.unit_name} adds, and the noise is sized for that cap.")
+
+    def bins(self) -> Said:
+        if taken := [name for name, column in self.evidence.spec.columns.items() if column.origin == "data"]:
+            words = f"The bounds or labels of {_named(taken)} were taken from the data, outside the guarantee."
+            return Said(words, concern=True)
+        return Said("Bins, bounds and labels are declared in advance, or found with noise and charged.")
+
+    def composition(self) -> Said:
+        return Said(
+            f"Every release is charged to one budget, of which {percent(self.evidence.balance.share_spent)} is spent. "
+            "A repeated query replays its answer, and one that the budget cannot cover is refused."
+        )
+
+    def side_channels(self) -> Said:
+        return Said("Totals and noise are whole numbers. Refusals and error messages rest on public facts only.")
+
+    def sharing_model(self) -> Said:
+        return Said("A query interface: analysts get noisy statistics, and no rows.")
+
+    def query_log(self) -> Said:
+        if self.evidence.fault:
+            return Said(f"The ledger does not verify. {self.evidence.fault}", "open", "Restore it", concern=True)
+        kinds = Counter(entry.kind for entry in self.evidence.entries)
+        return Said(
+            f"The ledger holds {counted(kinds['release'], 'release')}, {counted(kinds['refusal'], 'refusal')} and "
+            f"{counted(kinds['look'], 'look')} at confidential facts, in a chain that verifies."
+        )
+
+    def columns(self) -> Said:
+        if not self.evidence.releases:
+            return _NO_RELEASE
+        used = dict.fromkeys(name for release in self.evidence.releases for name in release.query.columns)
+        unused = [name for name in self.evidence.spec.columns if name not in used]
+        read = f"The releases read {_named(used)}." if used else "The releases only count rows or units."
+        return Said(read + (f" Declared but unused: {_named(unused)}." if unused else " No declared column is unused."))
+
+    def purposes(self) -> Said:
+        if not (numbered := self.evidence.numbered):
+            return _NO_RELEASE
+        if silent := [number for number, release in numbered if not release.query.purpose]:
+            return Said(f"No purpose was recorded for {release_numbers(silent)}.", concern=True)
+        return Said("Every release has its own purpose on record, which is given with it.")
+
+    def risks(self) -> Said:
+        risks = self.evidence.answers.attested().risks
+        if unrated := [id for id in self.evidence.questionnaire.threats if id not in risks]:
+            return Said(f"{counted(len(unrated), 'required risk')} not yet rated.", "open", "Required")
+        after = Counter(risk.after for risk in risks.values())
+        high = sum(risk.before == "high" for risk in risks.values())
+        return Said(
+            f"Of {counted(len(risks), 'risk')}, {high} rated high before the measures. After them: "
+            f"{after['high']} high, {after['medium']} medium and {after['low']} low.",
+            "attested",
+            "those named in the risk register",
+            concern=bool(after["high"]),
+        )
+
+    def need(self) -> Said:
+        cases, criteria = (self.evidence.answers.value(id) for id in ("mandatory_cases", "criteria"))
+        if not cases or not criteria:
+            return Said("The criteria cannot be tallied until both questions above are answered.", "open")
+        met = len(set(criteria) - {NONE})
+        tally = f"Criteria met: {met} of the nine. Two usually call for an assessment."
+        return Said(tally + (" A case under Art. 35(3) applies, which requires one." if NONE not in cases else ""))
+
+    def sign_off(self) -> Said:
+        if (signed := self.evidence.signed) is None:
+            return Said("No officer has signed this assessment.", "open", "Required")
+        words = f"Signed by {signed.by} on {signed.at[:10]}, as event {signed.number} of the ledger."
+        if signed.actor != signed.by:
+            words += f" It was recorded under the account {signed.actor}."
+        if signed.current:
+            return Said(f"{words} Nothing has changed since.")
+        return Said(f"{words} It does not cover {counted(len(signed.changes), 'later change')}.", "open", "Sign again")
+
+
+BY_NAME: Mapping[str, Callable[[Facts], Said]] = {
+    name: method for name, method in vars(Facts).items() if callable(method) and not name.startswith("_")
+}

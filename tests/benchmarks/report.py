@@ -1,0 +1,50 @@
+"""Times the demo's report, and one of 1,000 releases. Run: python -m tests.benchmarks.report [FOLDER FOR THE PDFs]"""
+
+import io
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from pypdf import PdfReader
+
+from fivelock import Query, Workspace, load_spec
+from fivelock.report import ReportOptions, render_pdf
+from fivelock_data import DEMO_SPEC
+from tests.report.tables import fill_in, staff
+
+
+def timed(name, dataset, options, folder):
+    wall, cpu = time.perf_counter(), time.process_time()
+    pdf = render_pdf(dataset, options)
+    wall, cpu = time.perf_counter() - wall, time.process_time() - cpu
+    pages = len(PdfReader(io.BytesIO(pdf)).pages)
+    print(f"{name:24} {wall:5.1f} s {cpu:5.1f} CPU-s {pages:4} pages {len(pdf) / 1e6:5.2f} MB", flush=True)
+    if folder:
+        (Path(folder) / f"{name.replace(' ', '-')}.pdf").write_bytes(pdf)
+
+
+def main(folder=None):
+    with tempfile.TemporaryDirectory() as home:
+        workspace = Workspace(home, actor="Sam Okafor")
+        workspace.run(load_spec(DEMO_SPEC))
+        demo = workspace.open_demo()
+        fill_in(demo)
+        demo.assessment.sign_off(by="Maren Weiss")
+        timed("demo cold", demo, ReportOptions(), folder)
+        timed("demo warm", demo, ReportOptions(), folder)
+        timed("demo with every annex", demo, ReportOptions(annexes=("all",)), folder)
+
+        busy = workspace.register(staff("busy"))
+        mean = Query(statistics=["mean"], column="pay", by=["team"], epsilon=0.002, max_rows=1, purpose="Pay review.")
+        for first in range(0, 1000, 50):
+            busy.release_all(
+                mean.replace(name=f"Pay below {10 + n}", where=[{"column": "pay", "op": "<", "value": 10 + n}])
+                for n in range(first, first + 50)
+            )
+        assert len(busy.releases()) == 1000
+        timed("1000 releases", busy, ReportOptions(), folder)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
