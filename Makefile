@@ -1,6 +1,6 @@
 # Choose the Python that makes .venv with, for example, `make run PYTHON=python3.12`.
 BIN := .venv/bin
-TEST_EXTRAS := dev,pydp,diffprivlib
+TEST_EXTRAS := dev,postgres,pydp,diffprivlib
 BENCHMARKS := $(sort $(filter-out tests/benchmarks/_%,$(wildcard tests/benchmarks/*.py)))
 
 # macOS does not look in Homebrew's folder for Pango, and drops this variable if a shell inherits it.
@@ -19,6 +19,8 @@ test:
 	@sh scripts/install.sh $(TEST_EXTRAS)
 	@sh scripts/system.sh pango
 	@sh scripts/system.sh chromium >/dev/null
+	@sh scripts/system.sh postgres >/dev/null
+	@sh scripts/oidc.sh
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy

@@ -1,7 +1,7 @@
 #!/bin/sh
-# Usage, from the top of the checkout: system.sh pango|chromium
+# Usage, from the top of the checkout: system.sh pango|chromium|postgres [find]
 # Installs what pip cannot, where that needs no password. Otherwise it prints the line to type, and fails.
-# For chromium, standard output is the browser's path.
+# For chromium, standard output is the browser's path; for postgres, its programs' folder. With find, it only looks.
 set -eu
 
 has() {
@@ -37,6 +37,20 @@ find_chromium() {
     return 1
 }
 
+find_postgres() {
+    if [ -n "${FIVELOCK_POSTGRES:-}" ]; then
+        has "$FIVELOCK_POSTGRES/initdb" && echo "$FIVELOCK_POSTGRES" && return
+        echo "FIVELOCK_POSTGRES names $FIVELOCK_POSTGRES, which holds no initdb. Correct it or unset it." >&2
+        exit 1
+    fi
+    # Debian and Homebrew keep the server off PATH.
+    for server in postgres /usr/lib/postgresql/*/bin/postgres /usr/pgsql-*/bin/postgres \
+        /opt/homebrew/opt/postgresql*/bin/postgres /usr/local/opt/postgresql*/bin/postgres; do
+        server=$(command -v "$server") && has "${server%/*}/initdb" && echo "${server%/*}" && return
+    done
+    return 1
+}
+
 case ${1:-} in
 pango)
     name="Pango with a font, for PDF reports,"
@@ -51,13 +65,20 @@ chromium)
     dnf="chromium"
     brew="--cask chromium"
     ;;
+postgres)
+    name="PostgreSQL, for the ledger's tests,"
+    apt="postgresql"
+    dnf="postgresql-server"
+    brew="postgresql@17"
+    ;;
 *)
-    echo "Usage: system.sh pango|chromium" >&2
+    echo "Usage: system.sh pango|chromium|postgres [find]" >&2
     exit 2
     ;;
 esac
 
 "find_$1" && exit 0
+[ "${2:-}" != find ] || exit 1
 
 sudo="sudo "
 [ "$(id -u)" != 0 ] || sudo=""

@@ -112,6 +112,14 @@ def test_a_named_chromium_is_used_and_a_wrong_name_is_reported(machine):
     assert (wrong.returncode, "not a program" in wrong.stderr) == (1, True)
 
 
+def test_a_named_postgresql_is_used_and_a_wrong_folder_is_reported(machine):
+    machine.add("my server/initdb")
+    named = str(machine.folder / "my server")
+    assert machine.run("sh scripts/system.sh postgres", FIVELOCK_POSTGRES=named).stdout == f"{named}\n"
+    wrong = machine.run("sh scripts/system.sh postgres", FIVELOCK_POSTGRES=f"{named}s")
+    assert (wrong.returncode, "holds no initdb" in wrong.stderr) == (1, True)
+
+
 def test_benchmarks_run_but_their_shared_modules_do_not(machine):
     for name in (".venv/bin/python", "tests/benchmarks/b.py", "tests/benchmarks/_shared.py", "tests/benchmarks/a.py"):
         machine.add(name)

@@ -12,7 +12,7 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
 from fivelock.ledger import Ledger
 from fivelock.ledger.contents import Contents, Copy, now
 from fivelock.ledger.database import Damaged
-from fivelock.ledger.events import Registered, Restored, encode
+from fivelock.ledger.events import Deleted, Registered, Restored, encode
 from fivelock.ledger.files import flush
 from fivelock.ledger.marks import read_marks, write_mark
 from fivelock.ledger.signing import KEY_FILE, SignedHead, store_key, stored_key
@@ -23,6 +23,7 @@ from fivelock.workspace.amending import statement
 from fivelock.workspace.archive import Unpacked, files_under, make_folders, unpack
 from fivelock.workspace.home import Home, system_user
 from fivelock.workspace.journal import WORKSPACE
+from fivelock.workspace.reports import shelf
 from fivelock.workspace.storage import database_url
 
 
@@ -91,7 +92,7 @@ def _restore(home: Home, backup: Unpacked, reason: str | None, actor: str) -> Re
             ]
             target.replace(_joined(chains, [backup.ledger, *found]), backup.key.public_key())
             _put_back_key(home, backup, aside)
-            _put_back_files(home, backup)
+            _put_back_files(home, backup, outcomes)
         for chain in chains:
             write_mark(home.folder, chain.head)
     if url:
@@ -196,8 +197,12 @@ def _put_back_key(home: Home, backup: Unpacked, aside: Path) -> None:
     store_key(home.folder, backup.key)
 
 
-def _put_back_files(home: Home, backup: Unpacked) -> None:
+def _put_back_files(home: Home, backup: Unpacked, outcomes: Sequence[Outcome]) -> None:
     """Only what is missing: a file that is there is newer, and an old config could give back a role that was taken."""
+    for each in outcomes:
+        # What was erased since the backup stays erased. For the rows, `settle` sees to that.
+        if any(event.kind == Deleted.kind for event in each.chain.events[len(each.chain.events) - each.kept :]):
+            shutil.rmtree(shelf(Home(backup.folder), each.name, confidential=True), ignore_errors=True)
     for draft in [path for path in (backup.folder / home.datasets.name).glob("*/*") if path.is_dir()]:
         holding = home.folder / draft.relative_to(backup.folder)
         if holdings.is_whole(holding):
