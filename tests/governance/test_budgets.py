@@ -116,13 +116,18 @@ def register(workspace, folder, name, rows, **fields):
     return workspace.register(spec_of(write_csv(folder / f"{name}.csv", rows), name=name, **fields))
 
 
+def test_an_uploader_cannot_probe_the_ids_of_another_stewards_dataset(team, tmp_path):
+    probe = register(team.workspace("uma"), tmp_path, "probe", people(200, shift=1))
+    assert probe.steward.overlaps().reveal() == ()
+    assert refusal(probe.steward.share_budget, "staff", "Same people") == ["access.denied"]
+
+
 def test_only_many_common_ids_raise_the_question_and_the_answer_is_disclosed(team, tmp_path):
-    uma = team.workspace("uma")
-    assert register(uma, tmp_path, "few", people(600)[290:]).steward.overlaps().reveal() == ()
-    again = register(uma, tmp_path, "again", people(200, shift=1))
+    sam = team.workspace("sam")
+    assert register(sam, tmp_path, "few", people(600)[290:]).steward.overlaps().reveal() == ()
+    again = register(sam, tmp_path, "again", people(200, shift=1))
     assert again.steward.overlaps().reveal() == ("staff",)
     assert not any("staff" in entry.summary for entry in again.entries())
-    assert refusal(again.steward.share_budget, "staff", "Same people") == ["access.denied"]
     again.steward.keep_apart("staff", "Both number their people from 0")
     assert again.steward.overlaps().reveal() == ()
     assert any("privacy losses add up" in sentence for sentence in again.disclosures())

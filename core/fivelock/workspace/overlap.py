@@ -1,4 +1,4 @@
-"""Which other datasets hold many of the same unit ids. This is a fact about rows, so it only asks a steward.
+"""Which other datasets hold many of the same unit ids. This is a fact about rows, so it asks only a steward of both.
 
 Ids such as 1, 2, 3 overlap by chance, and other ids for the same people do not overlap at all: only a person can tell.
 """
@@ -49,6 +49,9 @@ def unanswered(home: Home, journal: Journal) -> tuple[str, ...]:
     found, rows = [], holdings.folder_of(home, journal.name) / own.holding
     for name in journal.datasets(Registered.kind):
         if name in (journal.name, *own.partners, *own.apart):
+            continue
+        # Whoever uploads chooses the ids, so the verdict would tell them whether any one person is in the other table.
+        if "steward" not in journal.of(name).roles():
             continue
         # Another dataset's lost rows or broken ledger are for its own steward to hear of.
         with suppress(BadInput, Refused):
