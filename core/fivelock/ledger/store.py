@@ -151,7 +151,7 @@ class Chain:
         head = self.signed_head()
         if fault := end_fault(self.head(), Head(head.number, head.hash)) or self._key_fault(head):
             return fault
-        return self._mark and self._falls_short(self._mark, "the workspace's folder")
+        return self._falls_short(self._mark, "the workspace's folder") if self._mark else None
 
     def fault_against(self, earlier: SignedHead) -> str | None:
         """How the chain fails to carry on from a head that was once put in a report."""

@@ -7,7 +7,7 @@ import zipfile
 import zlib
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
-from typing import BinaryIO
+from typing import IO
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from pydantic import TypeAdapter
@@ -53,7 +53,7 @@ def files_under(folder: Path) -> list[Path]:
     return [path for path in finished if not any(part.startswith((".", "scratch-")) for part in path.parts)]
 
 
-def pack(stream: BinaryIO, made: str, ledger: Contents, folder: Path) -> None:
+def pack(stream: IO[bytes], made: str, ledger: Contents, folder: Path) -> None:
     files = files_under(folder)
     index = Index(FORMAT, made, ledger.events, ledger.heads, tuple(path.as_posix() for path in files))
     with zipfile.ZipFile(stream, "w", zipfile.ZIP_DEFLATED, strict_timestamps=False) as archive:
@@ -89,7 +89,7 @@ def make_folders(root: Path, relative: Path) -> None:
         (root / each).mkdir(mode=0o700, exist_ok=True)
 
 
-def unpack(stream: BinaryIO, file: Path, folder: Path) -> Unpacked:
+def unpack(stream: IO[bytes], file: Path, folder: Path) -> Unpacked:
     damaged = f"{file}: is damaged, or is not a Fivelock backup."
     try:
         with zipfile.ZipFile(stream) as archive:
