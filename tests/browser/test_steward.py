@@ -21,6 +21,16 @@ def upload(tab, name, content, awaited):
     tab.idle()
 
 
+def pick(tab, label, option):
+    """For a select box far down the page. Scrolling shuts an open list, so it has to be over first."""
+    box = tab.page.get_by_role("combobox", name=label).first
+    box.scroll_into_view_if_needed()
+    tab.idle()
+    box.click()
+    tab.page.get_by_role("option", name=option).click()
+    tab.idle()
+
+
 def type_day(tab, label, day):
     tab.page.get_by_test_id("stDateInput").filter(has_text=label).get_by_role("spinbutton").first.click()
     tab.page.keyboard.type(day)
@@ -40,8 +50,8 @@ def test_a_german_export_is_registered_after_a_bad_file_and_an_ambiguous_date(ta
     for column in ("Abteilung", "Gehalt", "Eintritt"):
         tab.page.get_by_test_id("stButtonGroup").get_by_text(column, exact=True).click()
         tab.idle()
-    tab.choose("Abteilung", "Category: tick labels that are public")
-    tab.choose("Gehalt", "Number: type its bounds")
+    pick(tab, "Abteilung", "Category: tick labels that are public")
+    pick(tab, "Gehalt", "Number: type its bounds")
     expect(tab.page.get_by_label("Highest", exact=True)).to_be_empty()
     tab.fill("Lowest", 0)
     tab.fill("Highest", 2000)
@@ -50,12 +60,7 @@ def test_a_german_export_is_registered_after_a_bad_file_and_an_ambiguous_date(ta
     expect(tab.button("Register the table")).to_be_disabled()
     assert "Still to do: Choose the date order" in tab.text()
 
-    order = tab.page.get_by_role("combobox", name="Date order")
-    # Scrolling shuts an open list, so it has to be over first.
-    order.scroll_into_view_if_needed()
-    tab.idle()
-    order.click()
-    tab.page.get_by_role("option", name="Day first").click()
+    pick(tab, "Date order", "Day first")
     tab.page.get_by_text("cannot be told apart").wait_for(state="detached")
     tab.idle()
     tab.button("Register the table").dblclick()
