@@ -1,5 +1,7 @@
 import io
 import os
+import sqlite3
+from contextlib import closing
 from types import SimpleNamespace
 
 import pytest
@@ -46,6 +48,7 @@ def calls(table):
         Dataset: {
             **dict.fromkeys(["spec", "version", "context", "frozen", "deleted", "shares_with"], (MEMBERS, PROPERTY)),
             **dict.fromkeys([*readers.split(), "available"], (MEMBERS, ())),
+            **dict.fromkeys(["reports", "assessment"], (MEMBERS, PROPERTY)),
             "roles": (ANYONE, PROPERTY),
             "steward": (STEWARD, PROPERTY),
             "officer": (OFFICER, PROPERTY),
@@ -90,10 +93,8 @@ def is_denied(target, name, arguments):
 
 
 def test_the_sweep_knows_every_public_method(table):
-    # These lead to classes of their own, whose reads and writes pass through the same checked journal.
-    leading_on = {"reports", "assessment"}
     for kind, known in calls(table).items():
-        assert public(kind) - leading_on == set(known)
+        assert public(kind) == set(known)
 
 
 @pytest.mark.parametrize("who", ROLE_OF)
@@ -112,6 +113,15 @@ def test_every_public_method_admits_its_roles_and_no_other(team, table, home, wh
     assert dataset.roles == {ROLE_OF[who]} - {"stranger"}
     if who == "zed":
         assert {entry.actor for entry in team("sam").entries()} == {"Sam (sam)"}
+
+
+def test_an_altered_ledger_makes_nobody_a_steward(team, home):
+    with closing(sqlite3.connect(home / "ledger.sqlite")) as database, database:
+        for (trigger,) in database.execute("SELECT name FROM sqlite_master WHERE type = 'trigger'").fetchall():
+            database.execute(f"DROP TRIGGER {trigger}")
+        database.execute("UPDATE events SET body = replace(body, 'id:sam', 'id:ann')")
+    dataset = Team(Workspace(home))("ann")
+    assert (dataset.roles, bool(dataset.fault())) == ({"analyst"}, True)
 
 
 def test_a_stranger_cannot_tell_whether_a_dataset_exists(team, table):
@@ -171,7 +181,7 @@ def test_a_laptops_user_holds_every_role_and_can_try_each(laptop, table):
 @pytest.mark.skipif(os.name == "nt", reason="Windows has no such modes.")
 def test_files_are_their_owners_alone(team, home):
     team("ann").release(count())
-    paths = [home, *(path for path in home.rglob("*") if "cache" not in path.relative_to(home).parts)]
+    paths = [home, *home.rglob("*"), *(home / "cache").rglob("*")]
     assert [path for path in paths if path.stat().st_mode & 0o077] == []
 
 

@@ -26,8 +26,9 @@ def remember(folder: Path, check: str, detail: str = "") -> None:
     draft = path.with_suffix(f".{uuid.uuid4().hex}")
     # A folder that cannot be written costs the next process a few seconds, and nothing else.
     with suppress(OSError):
-        path.parent.mkdir(parents=True, exist_ok=True)
+        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         try:
+            draft.touch(mode=0o600)
             draft.write_bytes(f"{_digest(check, detail)}\n{detail}".encode())
             draft.replace(path)
         finally:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 
-from fivelock.governance import Role
+from fivelock.governance import ROLES, Role
 from fivelock.governance.access import denied
 from fivelock.governance.allocations import Allocated
 from fivelock.ledger.events import Exported
@@ -92,6 +92,7 @@ class Dataset:
     @property
     def assessment(self) -> Assessment:
         """The impact assessment's questionnaire and sign-off."""
+        self.require(*ROLES)
         return Assessment(self._home, self._journal, self.require)
 
     def balance(self) -> Balance:
@@ -182,6 +183,7 @@ class Dataset:
     @property
     def reports(self) -> Reports:
         """The issued reports, and the public key that they are checked with."""
+        self.require(*ROLES)
         return Reports(self._home, self._journal, self.record_export, lambda: self.require("steward"))
 
     def disclosures(self) -> tuple[str, ...]:

@@ -149,7 +149,7 @@ class Journal:
         if state.registered is None and not state.fault:
             # Whoever may upload is the steward of a dataset that they are about to make.
             return frozenset(["steward"] if self.access.may_upload else [])
-        uploader = state.registered and state.registered.uploader
+        uploader = state.registered.uploader if state.registered else None
         if not state.fault:
             return self.access.roles(self.name, uploader)
         # An altered ledger may name anyone as the uploader, so it opens no rows. It can still be read.

@@ -137,8 +137,8 @@ class Registrar:
         reason = None if offer.reason is None else statement(offer.reason, "reason")
         declared, terms = declarations(offer.spec), state.registered
         adopted = None if terms else policy_in(self._journal.of(WORKSPACE).state())
-        limit = terms.limit if terms else adopted and adopted.policy
-        require_no_looser(declared.policy, terms and terms.declared.policy, limit)
+        limit = terms.limit if terms else adopted.policy if adopted else None
+        require_no_looser(declared.policy, terms.declared.policy if terms else None, limit)
         account = account_after(state, declared, reason)
         if terms and not changes(terms.declared, declared):
             declared = terms.declared

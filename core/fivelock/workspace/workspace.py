@@ -94,7 +94,7 @@ class Workspace:
         if self._access.user and not (self.is_officer or self.may_upload or self.names()):
             raise denied("You have no role in this workspace.")
         standing = policy_in(self._journal(WORKSPACE).needing().state())
-        return standing and standing.policy
+        return standing.policy if standing else None
 
     def set_policy(self, policy: Policy, reason: str) -> None:
         """For an officer. It holds at once for every dataset, and each one's ledger records it."""
