@@ -12,7 +12,7 @@ from fivelock.ledger import postgres
 from fivelock.ledger.chain import digest
 from fivelock.ledger.signing import SignedHead, fingerprint, sign_head, store_key, workspace_key
 from tests.ledger.postgres import PASSWORD, free_port
-from tests.workspace.support import codes, count
+from tests.workspace.support import codes, count, stored_files
 
 sqlite_only = pytest.mark.parametrize("database", ["sqlite"])
 postgresql_only = pytest.mark.parametrize("database", ["postgresql"])
@@ -84,6 +84,13 @@ def test_an_old_copy_of_the_database_is_found(store, fivelock):
     running.release(count(0.2))
     store.roll_back(old)
     assert_stopped(running, fivelock, "rolled back: it ends at event 2, but the workspace's folder shows event 3")
+
+
+@sqlite_only
+def test_a_deletion_that_was_never_signed_erases_no_rows(store):
+    rows = stored_files(store.folder)
+    store.edit("INSERT INTO events VALUES (NULL, 'staff', 2, 'deleted', '', 'eve', NULL, '', '', '{}')")
+    assert (bool(store.open().fault()), stored_files(store.folder)) == (True, rows)
 
 
 @sqlite_only

@@ -16,6 +16,7 @@ _LOCK = int.from_bytes(b"fivelock")
 
 _UNREACHABLE = "cannot be reached. Check that PostgreSQL is running, and the URL's host, port and database."
 _DENIED = "refused the user or the password. Check both; in a URL, write @ as %40."
+_FAILING = "cannot be read or written: the database's disk may be full or failing. See PostgreSQL's log, and try again."
 # By SQLSTATE, or by its class, which is its first two characters.
 _CAUSES = {
     "22": "cannot hold this text. Remove any NUL character, and check that the database's encoding is UTF8.",
@@ -25,11 +26,12 @@ _CAUSES = {
     "53": "cannot be used, because PostgreSQL is short of memory or connections. Try again.",
     "54": "cannot hold a name or an event of this size. Shorten the name, or ask for fewer groups.",
     "55P03": "is locked by another program, which has not let go of it. Close that program and try again.",
-    "58": "cannot be read or written: the database's disk is full or failing. Check the disk and try again.",
+    "58": _FAILING,
     "3F": "has no schema to live in. Create the one that the search path names.",
     "42": DAMAGED,
     "23": DAMAGED,
     "P0": DAMAGED,
+    "XX000": _FAILING,  # Also what a file error with no code of its own gets.
     "XX": DAMAGED,
 }
 

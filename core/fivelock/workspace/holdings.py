@@ -142,9 +142,11 @@ def _in_force(home: Home, ledger: Ledger) -> dict[Path, Path]:
     for name in {*ledger.datasets(Registered.kind), *ledger.datasets(Released.kind)}:
         with ledger.reading(name) as chain:
             event = chain.latest(Registered.kind, Versioned.kind, Amended.kind, Deleted.kind)
+            # Rows are erased only on the word of a chain that verifies.
+            deleted = event and event.kind == Deleted.kind and not chain.fault()
         folder = folder_of(home, name)
         # A deleted dataset has only its own folder in force, so every holding in it is erased.
-        current[folder] = folder if event and event.kind == Deleted.kind else folder / str(event and event.key)
+        current[folder] = folder if deleted else folder / str(event and event.key)
     return current
 
 
