@@ -6,7 +6,10 @@ import pytest
 from fivelock import BadInput, Workspace
 from fivelock.governance import Allocation
 from fivelock.report.verify_costs import check_total, read_bodies
+from fivelock.spec.dataset import Policy
 from fivelock.workspace import gate, holdings, standing
+from fivelock.workspace.backup import back_up
+from fivelock.workspace.restore import restore_backup
 from tests.governance.team import refusal
 from tests.workspace.support import count, people, spec_of, stored_files, write_csv
 
@@ -154,3 +157,13 @@ def test_datasets_that_share_a_budget_draw_on_one(laptop, tmp_path, monkeypatch)
         assert check_total(read_bodies(dataset.reports.proof().events)) == dataset.balance()
     other = register(laptop, tmp_path, "d", people(shift=9), budget={"epsilon": 3})
     assert refusal(other.steward.share_budget, "b", "The same people") == ["budget.not_alike"]
+
+
+def test_a_restored_workspace_keeps_its_policy_and_knows_a_deleted_table(laptop, table, tmp_path, new_folder):
+    laptop.set_policy(Policy(approve_share=0.2), "A second look")
+    laptop.register(spec_of(table)).steward.delete("Done")
+    back_up(laptop.folder, file := tmp_path / "backup.zip")
+    restore_backup(folder := new_folder("restored"), file)
+    restored = Workspace(folder)
+    assert (restored.policy(), restored.dataset("staff").deleted) == (laptop.policy(), True)
+    assert refusal(restored.register, spec_of(table, name="fresh")) == ["budget.same_table"]
