@@ -5,6 +5,7 @@ import sys
 import tempfile
 import time
 from pathlib import Path
+from unittest.mock import patch
 
 from pypdf import PdfReader
 
@@ -37,11 +38,12 @@ def main(folder=None):
 
         busy = workspace.register(staff("busy"))
         mean = Query(statistics=["mean"], column="pay", by=["team"], epsilon=0.002, max_rows=1, purpose="Pay review.")
-        for first in range(0, 1000, 50):
-            busy.release_all(
-                mean.replace(name=f"Pay below {10 + n}", where=[{"column": "pay", "op": "<", "value": 10 + n}])
-                for n in range(first, first + 50)
-            )
+        # Only the report is timed, so every release repeats the first one's values instead of measuring its own.
+        with patch("fivelock.workspace.gate.run", return_value=busy.release(mean).answer):
+            below = [[{"column": "pay", "op": "<", "value": limit}] for limit in range(11, 1010)]
+            for first in range(0, len(below), 50):
+                batch = below[first : first + 50]
+                busy.release_all(mean.replace(name=f"Pay below {where[0]['value']}", where=where) for where in batch)
         assert len(busy.releases()) == 1000
         timed("1000 releases", busy, ReportOptions(), folder)
 

@@ -87,7 +87,7 @@ def _chart(errors: Sequence[_Error], limit: float, title: str, most: int) -> alt
         style.base([{"error": limit}]).mark_rule(color=style.GREY, strokeDash=[4, 3], opacity=0.7).encode(x=x),
         known.mark_bar(size=3),
         known.mark_point(filled=True, size=80, opacity=1).encode(shape=style.state_shape(), tooltip=tooltip),
-        marks.mark_text(align="left", dx=9).encode(x="at:Q", text="words:N"),
+        marks.mark_text(align="left", dx=9).encode(x=alt.X("at:Q"), text=alt.Text("words:N")),
     ]
     cut = f"The {most:,} worst served of {len(errors):,}" if len(errors) > most else ""
     return style.finish(layers, height=alt.Step(style.ROW_HEIGHT), description=f"{title} for each group", note=cut)

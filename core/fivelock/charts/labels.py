@@ -15,7 +15,8 @@ _DIGITS = 7
 
 def plain(text: str) -> str:
     """One line, without the control characters that SVG forbids or that turn the text around them."""
-    return "".join("�" if _unsafe(character) else character for character in " ".join(text.split()))
+    line = " ".join(text.split())
+    return line if line.isprintable() else "".join("�" if _unsafe(character) else character for character in line)
 
 
 def _unsafe(character: str) -> bool:

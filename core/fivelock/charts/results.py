@@ -35,7 +35,7 @@ def result_chart(rows: Sequence[Row], *, most: int = style.MOST_GROUPS) -> alt.L
     first, drawn = rows[0], rows[:most]
     records = [_record(row, slot) for row, slot in zip(drawn, slots([row_name(row) for row in drawn]), strict=True)]
     marks = style.base(records).encode(y=slot_axis())
-    layers = [marks.mark_text(align="left", dx=6).encode(x=alt.value(0), text="words:N")]
+    layers = [marks.mark_text(align="left", dx=6).encode(x=alt.XValue(0), text=alt.Text("words:N"))]
     measure = {"histogram": "count", "units": "distinct count"}.get(first.statistic, first.measure)
 
     if numbers := [row.value for row in drawn if isinstance(row.value, int | float)]:
@@ -56,7 +56,7 @@ def result_chart(rows: Sequence[Row], *, most: int = style.MOST_GROUPS) -> alt.L
             alt.Tooltip("state:N", title="Verdict"),
         ]
         layers += [
-            interval.encode(x="low:Q", x2="high:Q", color=style.state_colour()),
+            interval.encode(x=alt.X("low:Q"), x2=alt.X2("high:Q"), color=style.state_colour()),
             valued.mark_point(filled=True, size=80, opacity=1).encode(
                 x=x, color=style.state_colour(), shape=style.state_shape(), tooltip=tooltip
             ),

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from string import ascii_uppercase
 
+from fivelock.report.evidence import Evidence
 from fivelock.report.facts import BY_NAME, Facts
 from fivelock.report.items import Item, Said, answered
 from fivelock.spec.errors import BadInput, nearest
@@ -39,16 +40,20 @@ def filled(ids: Iterable[str], facts: Facts) -> tuple[Filled, ...]:
 
 def _items(annex: Annex, facts: Facts) -> Iterator[Item]:
     for item in annex.items:
-        said = [*(BY_NAME[name](facts) for name in item.facts), *(_answer(name, facts) for name in item.answers)]
-        yield Item(item.title, tuple(said) or (Said("Nothing is recorded for this item.", "open"),), item.ref)
+        said = (*(BY_NAME[name](facts) for name in item.facts), *_answers(item.answers, facts.evidence))
+        yield Item(item.title, said or (Said("Nothing is recorded for this item.", "open"),), item.ref)
 
 
-def _answer(name: str, facts: Facts) -> Said:
-    """What the body of the report already says is pointed to, not repeated."""
-    questionnaire = facts.evidence.questionnaire
-    question = questionnaire.questions[name]
-    said = answered(question, facts.evidence)
-    if question.section in questionnaire.annexes:
-        return said
-    title = next(section.title for section in questionnaire.sections if section.id == question.section)
-    return replace(said, text=f"See “{question.label}”, under {title}.", unconfirmed=False)
+def _answers(names: Iterable[str], evidence: Evidence) -> Iterator[Said]:
+    """What the body of the report already says is pointed to, in one line for all that rests on the same thing."""
+    questionnaire = evidence.questionnaire
+    titles = {section.id: section.title for section in questionnaire.sections}
+    pointers: dict[Said, list[str]] = {}
+    for question in map(questionnaire.question, names):
+        said = answered(question, evidence)
+        if question.section in questionnaire.annexes:
+            yield said
+        else:
+            pointer = f"“{question.label}” ({titles[question.section]})"
+            pointers.setdefault(Said("", said.standing, said.basis), []).append(pointer)
+    yield from (replace(said, text=f"See {', '.join(places)}.") for said, places in pointers.items())

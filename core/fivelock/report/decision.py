@@ -50,6 +50,10 @@ def _remaining(answers: Answers) -> str:
 def open_items(evidence: Evidence) -> Iterator[str]:
     given, today = evidence.answers.attested(), evidence.made_at.date()
     progress = evidence.progress
+    if evidence.team.frozen is not None:
+        yield f"An officer has frozen this dataset: {cut(evidence.team.frozen, 90)}"
+    if pending := sum(request.status == "pending" for request in evidence.team.requests):
+        yield f"{counted(pending, 'request')} waiting for an officer."
     if progress.missing:
         examples = any(answer.example for answer in evidence.answers.answers.values())
         words = " The example answers shown do not count." * examples
@@ -62,4 +66,5 @@ def open_items(evidence: Evidence) -> Iterator[str]:
         yield f"The review was due on {review}."
     if waiting := [action for action in given.actions.values() if action.state != "done"]:
         late = sum(bool(action.deadline and action.deadline < today) for action in waiting)
-        yield f"The action plan has {counted(len(waiting), 'measure')} not yet done{f', {late} overdue' if late else ''}."
+        overdue = f", {late} overdue" if late else ""
+        yield f"The action plan has {counted(len(waiting), 'measure')} not yet done{overdue}."

@@ -18,10 +18,11 @@ from fivelock.report.evidence import Evidence
 from fivelock.report.facts import Facts
 from fivelock.report.figures import draw
 from fivelock.report.front import front
-from fivelock.report.releases import with_results
+from fivelock.report.releases import warning_locks, with_results
 from fivelock.report.risks import register, risk_map
 from fivelock.report.steward import Annex
 from fivelock.report.subgroups import worst_served
+from fivelock.report.team import holders
 from fivelock.spec.answers import LIKELIHOODS, SEVERITIES
 from fivelock.spec.errors import BadInput
 from fivelock.spec.findings import LOCK_TITLES
@@ -35,6 +36,7 @@ def to_html(evidence: Evidence, annex: Annex | None = None, font_advice: str | N
     open_points, worst = summary.open_points(facts.locks), worst_served(evidence)
     decided, still_open = decision(evidence), tuple(open_items(evidence))
     risks = register(evidence)
+    entries = [entry for entry in evidence.entries if options.covers(entry.at)]
     events = [entry for entry in evidence.entries if entry.kind == "release"]
     values = {
         "evidence": evidence,
@@ -56,7 +58,8 @@ def to_html(evidence: Evidence, annex: Annex | None = None, font_advice: str | N
         "risk_maps": (risk_map(risks, after=False), risk_map(risks, after=True)),
         "releases": with_results(evidence.numbered),
         "release_events": dict(enumerate(events, 1)),
-        "events": list(condensed([entry for entry in evidence.entries if options.covers(entry.at)])),
+        "events": list(condensed(entries)),
+        "holders": holders(entries),
         "annexes": filled(options.annexes, facts),
         "annex": annex,
         "font_advice": font_advice,
@@ -101,6 +104,7 @@ def _environment(*own: jinja2.BaseLoader) -> jinja2.Environment:
         number=number,
         basis=items.basis,
         cut=cut,
+        warning_locks=warning_locks,
         moment=_moment,
         thousands="{:,}".format,
     )

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from importlib.metadata import version
 
+from fivelock.governance.allocations import Allocated
 from fivelock.locks import BiasVerdict
 from fivelock.privacy.accounting import Balance
 from fivelock.report.options import ReportOptions
@@ -15,7 +16,19 @@ from fivelock.spec.questionnaire import Questionnaire
 from fivelock.workspace import Dataset, Entry, Release
 from fivelock.workspace.letterhead import Letterhead
 from fivelock.workspace.reports import Proof
+from fivelock.workspace.requests import Request
 from fivelock.workspace.signoff import Progress, SignOff, progress
+
+
+@dataclass(frozen=True)
+class Team:
+    signs_in: bool
+    requests: tuple[Request, ...]
+    """Those that were made, or whose approval was used, in the period that the report covers."""
+    allocations: tuple[Allocated, ...]
+    shares_with: tuple[str, ...]
+    frozen: str | None
+    deleted: bool
 
 
 @dataclass(frozen=True)
@@ -43,6 +56,7 @@ class Evidence:
     questionnaire: Questionnaire
     answers: Answers
     signed: SignOff | None
+    team: Team
 
     @property
     def numbered(self) -> list[tuple[int, Release]]:
@@ -75,6 +89,7 @@ def gather(dataset: Dataset, options: ReportOptions | None = None) -> Evidence:
     while True:
         entries, answers = dataset.entries(), assessment.read()
         releases = dataset.releases()
+        used = {release.approval for release in covered(releases, options)}
         evidence = Evidence(
             spec=dataset.spec,
             version=dataset.version,
@@ -93,6 +108,16 @@ def gather(dataset: Dataset, options: ReportOptions | None = None) -> Evidence:
             questionnaire=assessment.questionnaire(),
             answers=answers,
             signed=assessment.signed(),
+            team=Team(
+                signs_in=assessment.signs_in,
+                requests=tuple(
+                    request for request in dataset.requests() if options.covers(request.at) or request.id in used
+                ),
+                allocations=dataset.allocations(),
+                shares_with=dataset.shares_with,
+                frozen=dataset.frozen,
+                deleted=dataset.deleted,
+            ),
         )
         # A release from another tab between these reads would leave the gauge at odds with the ledger.
         if len(dataset.entries()) == len(entries) and assessment.read() == answers:

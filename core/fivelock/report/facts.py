@@ -43,7 +43,7 @@ class Facts:
 
     def epsilon(self) -> Said:
         epsilon = self.account.epsilon
-        band = "below 1" if epsilon < 1 else "not below 1, but it is below 10" if epsilon < 10 else "10 or more"
+        band = "below 1" if epsilon < 1 else "in the range from 1 to under 10" if epsilon < 10 else "10 or more"
         return Said(f"The whole budget is {self.promise.total}. That ε is {band}.", concern=epsilon >= 1)
 
     def delta(self) -> Said:

@@ -54,6 +54,10 @@ def with_results(numbered: Sequence[tuple[int, Release]]) -> list[tuple[int, Rel
     ]
 
 
+def warning_locks(release: Release) -> list[int]:
+    return [number for number, light in enumerate(release.lights, 1) if light.status != "green"]
+
+
 def _results(release: Release, charted: bool) -> Results:
     rows, reliable_error = release.rows, release.spec.policy.reliable_error
     # A lone number, or a mode's label, is told better by its line of the table.

@@ -42,6 +42,11 @@ class Assessment:
     def questionnaire(self) -> Questionnaire:
         return load_questionnaire(self._home.folder / "annexes")
 
+    @property
+    def signs_in(self) -> bool:
+        """Whether anything checks who people are."""
+        return self._journal.access.server
+
     def letterhead(self) -> Letterhead:
         return read_letterhead(self._home)
 

@@ -46,6 +46,8 @@ class Release:
     """That charge's share of the budget as it then stood."""
     spec: Spec = field(repr=False)
     """The declarations that were in force."""
+    approval: str | None = field(default=None, repr=False)
+    """The request whose approval it used."""
 
     @property
     def rows(self) -> tuple[Row, ...]:
@@ -160,4 +162,5 @@ def release_of(stored: Stored, asking: Query | None = None) -> Release:
         cost=account.figures(cost),
         share=Balance(account).share(cost),
         spec=stored.terms.declared.replace(policy=stored.terms.policy),
+        approval=body.approval,
     )
