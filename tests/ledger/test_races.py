@@ -75,9 +75,9 @@ def test_threads_create_the_same_and_different_ledgers_at_once(tmp_path):
 
     def create(n):
         start.wait()
-        return racer.spend(Ledger(tmp_path / f"{n // 2}.sqlite"), str(n % 2), 1, 10)
+        return racer.spend(Ledger(tmp_path / str(n // 2) / "ledger.sqlite"), str(n % 2), 1, 10)
 
     with ThreadPoolExecutor(8) as pool:
         won = list(pool.map(create, range(8)))
     for pair in range(4):
-        assert_recorded_once_each(tmp_path / f"{pair}.sqlite", won[2 * pair : 2 * pair + 2], total=2)
+        assert_recorded_once_each(tmp_path / str(pair) / "ledger.sqlite", won[2 * pair : 2 * pair + 2], total=2)
