@@ -34,7 +34,7 @@ def _ask_for_sign_in() -> None:
     if user := signed_in():
         roles()  # Having none is told apart from a config that cannot be read.
         st.title("You have no role here yet", anchor=False)
-        st.markdown("Ask whoever runs this Fivelock to give you one, then reload the page. They will need your id:")
+        st.markdown("Ask whoever runs this Fivelock for one, then reload the page. They need your id:")
         st.code(user.key, language=None, wrap_lines=True)
         _sign_out()
         return

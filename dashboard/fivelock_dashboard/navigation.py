@@ -6,7 +6,7 @@ from typing import Literal, NoReturn, TypeAlias
 
 import streamlit as st
 
-Right: TypeAlias = Literal["steward", "analyst", "officer", "uploader"]
+Right: TypeAlias = Literal["steward", "analyst", "officer", "uploader", "workspace officer"]
 _ASKERS: tuple[Right, ...] = ("analyst", "steward")
 
 
@@ -30,6 +30,7 @@ PLACES = {
     "start": Place("", "Start", "home", "analyst.start"),
     "ask": Place("Analyst", "Ask", "help", "analyst.ask", _ASKERS),
     "batch": Place("Analyst", "Batch", "playlist_add_check", "analyst.batch", _ASKERS),
+    "requests": Place("Analyst", "Requests", "hourglass_top", "analyst.requests", _ASKERS),
     "releases": Place("Records", "Releases", "table_chart", "analyst.releases"),
     "budget": Place("Records", "Budget", "speed", "analyst.budget"),
     "ledger": Place("Records", "Ledger", "receipt_long", "dpia.ledger"),
@@ -37,6 +38,10 @@ PLACES = {
     "report": Place("Records", "Report", "description", "analyst.report"),
     "add-table": Place("Steward", "Add a table", "upload_file", "steward.add_table", ("uploader",)),
     "review": Place("Steward", "Review", "visibility_lock", "steward.review", ("steward",)),
+    "allocations": Place("Steward", "Allocations", "pie_chart", "steward.allocations", ("steward",)),
+    "queue": Place("Officer", "Queue", "inbox", "officer.queue", ("officer",)),
+    "overview": Place("Officer", "Overview", "monitoring", "officer.overview", ("officer",)),
+    "policy": Place("Officer", "Policy", "policy", "officer.policy", ("workspace officer",)),
     "verify": Place("Auditor", "Verify", "verified", "dpia.verify"),
     "auditor": Place("Auditor", "Compare libraries", "science", "auditor"),
 }

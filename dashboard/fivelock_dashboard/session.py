@@ -72,7 +72,11 @@ def rights() -> frozenset[Right]:
     """What the menu follows. It is a courtesy: the workspace checks every act itself."""
     own, anywhere, name = workspace(), roles(), _open_name()
     held: set[Right] = set(own.dataset(name).roles if name else anywhere)
-    wide: dict[Right, bool] = {"uploader": own.may_upload, "officer": "officer" in anywhere}
+    wide: dict[Right, bool] = {
+        "uploader": own.may_upload,
+        "officer": "officer" in anywhere,
+        "workspace officer": own.is_officer,
+    }
     return frozenset(held | {right for right, holds in wide.items() if holds})
 
 
@@ -80,6 +84,11 @@ def _open_name() -> str | None:
     # A change of page empties the URL and a reload empties the session, so each restores the other.
     name: str | None = st.query_params.get(_DATASET) or st.session_state.get(_DATASET)
     return name if name in workspace().names() else None
+
+
+def overseen() -> list["Dataset"]:
+    """The datasets of which the user is an officer."""
+    return [dataset for dataset in map(workspace().dataset, workspace().names()) if "officer" in dataset.roles]
 
 
 def current_dataset() -> "Dataset | None":

@@ -22,5 +22,11 @@ def show_sidebar() -> None:
 
     balance, about = dataset.balance(), dataset.spec.dataset
     st.markdown(f"**{plain(about.name)}**  \n{protected(about)}")
+    if dataset.frozen:
+        st.markdown(":red-badge[:material/ac_unit: Frozen by an officer]", help=plain(dataset.frozen))
+    if dataset.deleted:
+        st.markdown(":gray-badge[:material/delete: Its rows are deleted]")
     st.altair_chart(gauge(balance.share_spent), width="stretch")
-    st.caption(f"Budget left: {balance.account.words(balance.left)}")
+    words, own = balance.account.words, dataset.available()
+    yours = f"  \nOpen to you: {words(own)}" if own != balance.left and dataset.roles - {"officer"} else ""
+    st.caption(f"Budget left: {words(balance.left)}{yours}")

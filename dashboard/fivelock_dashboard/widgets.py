@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 
 import streamlit as st
 
-from fivelock.spec.errors import BadInput, Refused
+from fivelock.spec.errors import BadInput, Pending, Refused
 from fivelock.spec.findings import Finding, Status
 
 _BADGES: Mapping[Status, str] = {
@@ -45,7 +45,12 @@ def show_findings(findings: Iterable[Finding], lock: str = "") -> None:
 
 
 def show_error(error: BadInput | Refused) -> None:
-    if isinstance(error, Refused):
+    if isinstance(error, Pending):
+        words = " ".join(finding.message for finding in error.findings)
+        st.info(
+            f"{plain(words)} Nothing is spent or changed. Follow it under Requests.", icon=":material/hourglass_top:"
+        )
+    elif isinstance(error, Refused):
         st.error("Refused. Nothing was charged.", icon=":material/block:")
         show_findings(error.findings)
     else:

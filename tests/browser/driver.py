@@ -52,8 +52,8 @@ class Server:
 
 
 @contextmanager
-def serve(folder: Path) -> Iterator[Server]:
-    port, workspace, log = free_port(), folder / "workspace", folder / "server.log"
+def serve(folder: Path, port: int | None = None) -> Iterator[Server]:
+    port, workspace, log = port or free_port(), folder / "workspace", folder / "server.log"
     command = [sys.executable, "-m", "fivelock_dashboard.launcher", "--no-browser"]
     command += ["--port", str(port), "--workspace", str(workspace)]
     with (
@@ -88,7 +88,9 @@ class Tab:
 
         def received(frame):
             self.frames.append(frame)
-            self._run_asked &= not ForwardMsg.FromString(frame).HasField("new_session")
+            message = ForwardMsg.FromString(frame)
+            self._run_asked &= not message.HasField("new_session")
+            self._run_asked |= message.script_finished == ForwardMsg.FINISHED_EARLY_FOR_RERUN
 
         def record(connection):
             self.requests.append(connection.url)

@@ -5,7 +5,7 @@ import streamlit as st
 from fivelock.charts.labels import percent
 from fivelock.locks import Check
 from fivelock.privacy.remedies import remedies
-from fivelock.spec.errors import BadInput, Refused
+from fivelock.spec.errors import BadInput, Pending, Refused
 from fivelock.workspace import Dataset, Release
 from fivelock_dashboard.analyst.builder import build_query
 from fivelock_dashboard.analyst.display import show_heading, show_table
@@ -73,10 +73,12 @@ def _before(check: Check, dataset: Dataset, draft: Draft) -> None:
     show_cost_and_error(check, dataset)
     show_lights(check.lights)
     show_concerns(check.lights)
-    if release_button([check], dataset.balance()):
+    if release_button([check], dataset):
         try:
             with st.spinner("Adding noise and charging the budget…"):
                 draft.answer = essence(check.query), dataset.release(check.query)
+            st.rerun()
+        except Pending:
             st.rerun()
         except (BadInput, Refused) as error:
             show_error(error)

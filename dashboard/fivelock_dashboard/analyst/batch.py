@@ -1,5 +1,7 @@
 """Batch: several queries that share a part of the budget, by their importance."""
 
+from contextlib import suppress
+
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
@@ -8,7 +10,7 @@ from fivelock.charts.labels import percent
 from fivelock.locks import Check
 from fivelock.privacy.accounting import Cost
 from fivelock.spec.dataset import About
-from fivelock.spec.errors import BadInput, Refused
+from fivelock.spec.errors import BadInput, Pending, Refused
 from fivelock.workspace import Dataset
 from fivelock_dashboard.analyst.display import show_chart
 from fivelock_dashboard.analyst.draft import Draft, Item, draft_of, examples, uncosted
@@ -71,9 +73,9 @@ def _show_split(
     for item, check in zip(waiting, checks, strict=True):
         with cards[item.number]:
             _show_plan(check, dataset)
-            if release_button([check], balance, primary=False):
+            if release_button([check], dataset, primary=False):
                 _release([item], [check], dataset)
-    if len(waiting) > 1 and release_button(checks, balance, f"Release all {len(waiting)}"):
+    if len(waiting) > 1 and release_button(checks, dataset, f"Release all {len(waiting)}"):
         _release(waiting, checks, dataset)
 
 
@@ -119,7 +121,8 @@ def _show_plan(check: Check, dataset: Dataset) -> None:
 
 
 def _release(items: list[Item], checks: list[Check], dataset: Dataset) -> None:
-    with st.spinner("Adding noise and charging the budget…"):
+    # Drawn again, the page shows that the request waits.
+    with st.spinner("Adding noise and charging the budget…"), suppress(Pending):
         for item, release in zip(items, dataset.release_all([check.query for check in checks]), strict=True):
             item.release = release
     st.rerun()

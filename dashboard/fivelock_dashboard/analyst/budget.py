@@ -10,6 +10,7 @@ from fivelock.privacy.rounding import number
 from fivelock.report.guarantee import describe
 from fivelock.workspace import Dataset
 from fivelock_dashboard.analyst.display import show_chart, show_table
+from fivelock_dashboard.analyst.parts import show_part
 from fivelock_dashboard.analyst.words import moment
 from fivelock_dashboard.session import needed_dataset
 from fivelock_dashboard.widgets import plain
@@ -40,6 +41,12 @@ def page() -> None:
     ):
         place.metric(title, account.words(cost))
     st.caption(plain(f"The guarantee is {guarantee.total}. {guarantee.who} {guarantee.accounting}"))
+
+    if parts := dataset.allocations():
+        st.subheader("Allocations", anchor=False)
+    for part in parts:
+        with st.container(border=True):
+            show_part(part, balance)
 
     st.subheader("The ledger", anchor=False)
     _show_ledger(dataset, account)

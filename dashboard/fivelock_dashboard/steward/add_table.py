@@ -175,9 +175,10 @@ def _register(spec: Spec, draft: Draft) -> None:
 
 
 def _finish(name: str) -> NoReturn:
+    overlapping = workspace().dataset(name).steward.overlaps().reveal()
     _start_again()
     st.session_state[_ADDED] = st.session_state.get(_ADDED, 0) + 1
-    open_dataset(name)
+    open_dataset(name, "allocations" if overlapping else None)
 
 
 def _start_again() -> None:

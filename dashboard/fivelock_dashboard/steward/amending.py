@@ -7,6 +7,7 @@ import streamlit as st
 from fivelock.spec.dataset import About, Budget
 from fivelock.workspace import Dataset
 from fivelock.workspace.terms import changes
+from fivelock_dashboard.session import is_server
 from fivelock_dashboard.steward.budget_editor import edit_budget, edit_policy, warn_about_budget
 from fivelock_dashboard.steward.column_editor import edit_columns
 from fivelock_dashboard.steward.desk import LOOK, Desk, act, look
@@ -41,6 +42,8 @@ def amend_guarantee(dataset: Dataset, desk: Desk) -> None:
         "The budget and the unit are the promise made to those in the table. A change needs a reason, which the "
         f"report shows. What is spent stays spent, and so far that is {balance.account.words(balance.spent)}."
     )
+    if is_server():
+        st.markdown("A larger budget or another unit waits for an officer. Once approved, make it under Requests.")
     with st.container():
         budget = edit_budget(key, spec.budget, plain(spec.dataset.unit_name))
         if isinstance(budget, Budget):

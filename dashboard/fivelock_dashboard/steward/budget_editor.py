@@ -90,25 +90,29 @@ def _sure(epsilon: float) -> str:
 
 def edit_policy(key: str, start: Policy) -> Policy | Gap:
     with st.expander("Your organisation's thresholds (optional)"):
-        st.caption("They decide when a lock turns amber or red. Write a share as a fraction: 0.25 for 25%.")
-        places = st.columns(2)
-        fields: dict[str, object] = {}
-        for index, (name, title) in enumerate(_THRESHOLDS.items()):
-            value = float(getattr(start, name))
-            fields[name] = places[index % 2].number_input(
-                title,
-                value=value,
-                step=0.05 if value < 1 else 1.0,
-                format="%g",
-                key=f"{key}.policy.{name}",
-                persist_state="session",
-            )
-        fields["refuse_unreliable"] = st.toggle(
-            "Refuse a query whose answer is expected to be unreliable",
-            start.refuse_unreliable,
-            key=f"{key}.policy.refuse_unreliable",
+        return edit_thresholds(key, start)
+
+
+def edit_thresholds(key: str, start: Policy) -> Policy | Gap:
+    st.caption("They decide when a lock turns amber or red. Write a share as a fraction: 0.25 for 25%.")
+    places = st.columns(2)
+    fields: dict[str, object] = {}
+    for index, (name, title) in enumerate(_THRESHOLDS.items()):
+        value = float(getattr(start, name))
+        fields[name] = places[index % 2].number_input(
+            title,
+            value=value,
+            step=0.05 if value < 1 else 1.0,
+            format="%g",
+            key=f"{key}.policy.{name}",
             persist_state="session",
         )
+    fields["refuse_unreliable"] = st.toggle(
+        "Refuse a query whose answer is expected to be unreliable",
+        start.refuse_unreliable,
+        key=f"{key}.policy.refuse_unreliable",
+        persist_state="session",
+    )
     try:
         return start.replace(**fields)
     except BadInput as error:

@@ -6,6 +6,7 @@ from fivelock.workspace import Dataset
 from fivelock_dashboard.session import needed_dataset
 from fivelock_dashboard.steward.amending import amend_declarations, amend_guarantee
 from fivelock_dashboard.steward.clipping import explore_clipping
+from fivelock_dashboard.steward.deleting import delete_rows
 from fivelock_dashboard.steward.desk import LOOK, Desk, desk_of, look, show_notice
 from fivelock_dashboard.steward.forms import mark_confidential, worst_first
 from fivelock_dashboard.steward.overriding import override_findings
@@ -37,6 +38,7 @@ def page() -> None:
         "Budget and unit": amend_guarantee,
         "Overrides": override_findings,
         "Disclosed": _disclosed,
+        "Delete": delete_rows,
     }
     for tab, draw in zip(st.tabs(list(parts), key="review.tab", on_change="rerun"), parts.values(), strict=True):
         if tab.open:

@@ -1,6 +1,7 @@
 """The query builder: every field of `Query` as a widget, the everyday ones first."""
 
 import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
 
 from fivelock.privacy.context import Context
 from fivelock.spec.errors import BadInput
@@ -11,6 +12,7 @@ from fivelock_dashboard.analyst.builder.form import Form, position, shifted
 from fivelock_dashboard.analyst.builder.groups import groups
 from fivelock_dashboard.analyst.draft import Draft
 from fivelock_dashboard.analyst.words import statistic_names
+from fivelock_dashboard.session import is_server
 from fivelock_dashboard.widgets import plain
 
 
@@ -35,6 +37,9 @@ def build_query(draft: Draft, context: Context) -> Query:
     where = filters(form)
     way, amount = cost(form)
 
+    # An officer reads the purpose, so where there is one it is asked for in plain view.
+    reviewed = is_server() or context.policy.approve_amber or context.policy.approve_share < 1
+    purpose = st.container() if reviewed else None
     with st.expander("More options", expanded=seed.hide_below is not None):
         naming = st.container()
         hide_below = st.number_input(
@@ -51,8 +56,7 @@ def build_query(draft: Draft, context: Context) -> Query:
         private = any(form.columns[str(one["column"])].keys == "private" for one in by)
         settings = technical(form, about, context.account, way, private)
     subject = (statistics, measured.get("column"), [one["column"] for one in by], [one["column"] for one in where])
-    with naming:
-        described = _described(draft, subject)
+    described = _described(draft, subject, naming, purpose or naming)
 
     if form.problems:
         raise BadInput("\n".join(form.problems))
@@ -60,7 +64,7 @@ def build_query(draft: Draft, context: Context) -> Query:
     return Query.parse({**asked, way: amount, **settings, **described, "importance": seed.importance})
 
 
-def _described(draft: Draft, subject: object) -> dict[str, str]:
+def _described(draft: Draft, subject: object, for_name: DeltaGenerator, for_purpose: DeltaGenerator) -> dict[str, str]:
     """An example's name and purpose are dropped once the query is about something else, or they would mislabel it."""
     seed = draft.seed
     seeded = (list(seed.statistics), seed.column, [by.column for by in seed.by], [one.column for one in seed.where])
@@ -68,8 +72,10 @@ def _described(draft: Draft, subject: object) -> dict[str, str]:
     whose = "seeded" if name or purpose else "own"
     hint = "Why you ask. The ledger and the report keep it."
     return {
-        "name": st.text_input("Name", name, placeholder="Optional", **draft.kept("name", whose)),
-        "purpose": st.text_input("Purpose", purpose, placeholder="Optional", help=hint, **draft.kept("purpose", whose)),
+        "name": for_name.text_input("Name", name, placeholder="Optional", **draft.kept("name", whose)),
+        "purpose": for_purpose.text_input(
+            "Purpose", purpose, placeholder="What the answer is for", help=hint, **draft.kept("purpose", whose)
+        ),
     }
 
 

@@ -1,0 +1,27 @@
+"""The parts of a budget, each with its gauge."""
+
+import streamlit as st
+
+from fivelock import charts
+from fivelock.governance import Allocated
+from fivelock.privacy.accounting import Balance
+from fivelock_dashboard.analyst.display import show_chart
+from fivelock_dashboard.analyst.words import price
+from fivelock_dashboard.widgets import plain
+
+
+def show_part(part: Allocated, balance: Balance) -> None:
+    facts, gauge = st.columns([3, 2], gap="medium", vertical_alignment="center")
+    if part.expired:
+        until = f":red-badge[:material/event_busy: Expired after {part.expires}]"
+    else:
+        until = f":gray[until {part.expires}]" if part.expires else ""
+    facts.markdown(
+        f"**{plain(part.name)}** {until}  \n"
+        f"{price(part.total, balance)} ({balance.account.words(part.total)}), for {plain(', '.join(part.members))}"
+    )
+    with gauge:
+        if part.expired:
+            st.caption(f"It spent {price(part.spent, balance)}. The rest has gone back to the unallocated budget.")
+        else:
+            show_chart(charts.gauge(part.share_spent))

@@ -1,0 +1,80 @@
+"""Requests: what this user has put to an officer, and what has become of it."""
+
+from collections.abc import Mapping
+
+import streamlit as st
+
+from fivelock.charts.labels import percent
+from fivelock.spec.errors import BadInput, Refused
+from fivelock.workspace import Dataset, Request
+from fivelock.workspace.requests import Status
+from fivelock_dashboard.acts import record, show_done
+from fivelock_dashboard.analyst.releases import open_release
+from fivelock_dashboard.analyst.words import moment, particulars
+from fivelock_dashboard.navigation import page_at
+from fivelock_dashboard.session import needed_dataset
+from fivelock_dashboard.widgets import plain, show_error
+
+BADGES: Mapping[Status, str] = {
+    "pending": ":orange-badge[:material/hourglass_top: Waiting for an officer]",
+    "approved": ":green-badge[:material/check_circle: Approved]",
+    "rejected": ":red-badge[:material/block: Rejected]",
+    "used": ":gray-badge[:material/done_all: Approved and done]",
+    "lapsed": ":gray-badge[:material/history: Lapsed]",
+}
+_MOST_SHOWN = 50
+
+
+def page() -> None:
+    title, corner = st.columns([2, 1], vertical_alignment="bottom")
+    title.title("Requests", anchor=False)
+    if (dataset := needed_dataset()) is None:
+        return
+    corner.container(horizontal=True, horizontal_alignment="right").button("Refresh", icon=":material/refresh:")
+    st.markdown(
+        "Where policy asks for it, a question waits for an officer. Nothing is spent until it is approved and you "
+        "come back for the answer. An approval holds for that exact question, on that version of the data."
+    )
+    show_done()
+    mine = [request for request in reversed(dataset.requests()) if request.mine]
+    if not mine:
+        st.info("You have asked for no approval on this dataset.", icon=":material/info:")
+        st.page_link(page_at("ask"), label="Ask a question", icon=":material/arrow_forward:")
+    for request in sorted(mine, key=lambda one: one.status not in ("approved", "pending"))[:_MOST_SHOWN]:
+        with st.container(border=True):
+            _show_request(request, dataset)
+
+
+def decision(request: Request) -> str:
+    """Markdown for who decided, and what they said."""
+    alone = ", with no second person" if request.alone else ""
+    return f"**Comment by {plain(request.officer)}{alone}:** {plain(request.comment)}" if request.officer else ""
+
+
+def _show_request(request: Request, dataset: Dataset) -> None:
+    lines = [
+        f"{BADGES[request.status]} **{plain(request.title)}**",
+        *(plain(particulars(asked.query)) for asked in request.queries),
+        f"**Purpose:** {plain(request.purpose or 'none given')}",
+        f"**Why it needs approval:** {plain(' '.join(request.reasons))}",
+        decision(request),
+        f":gray[Request {request.id}, made {moment(request.at)}]",
+    ]
+    st.markdown("  \n".join(filter(None, lines)))
+    if request.status == "lapsed":
+        st.caption("The data or its declarations have changed since, or it has been answered anyway. Ask again.")
+    if request.status != "approved":
+        return
+    if not request.queries:
+        if st.button("Make the change", f"collect/{request.id}", type="primary"):
+            record(lambda: dataset.collect(request.id), "The change is in force.")
+        return
+    title = f"Get the answer: spend {percent(request.share)} of the budget. It cannot be undone."
+    if st.button(title, f"collect/{request.id}", type="primary", icon=":material/lock_open:"):
+        try:
+            with st.spinner("Adding noise and charging the budget…"):
+                releases = dataset.collect(request.id)
+        except (BadInput, Refused) as error:
+            show_error(error)
+        else:
+            open_release(releases[0])

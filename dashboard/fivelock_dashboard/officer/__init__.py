@@ -1,0 +1,1 @@
+"""The officer's pages. They show public facts only."""

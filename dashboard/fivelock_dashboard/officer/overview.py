@@ -1,0 +1,81 @@
+"""Overview: every dataset's budget, how fast it is going, and what is open."""
+
+from collections.abc import Iterator
+
+import streamlit as st
+
+from fivelock import charts
+from fivelock.charts.burn_down import burn_down
+from fivelock.spec.errors import BadInput, Refused
+from fivelock.workspace import Dataset
+from fivelock_dashboard.acts import record_with_reason, show_done
+from fivelock_dashboard.analyst.display import show_chart
+from fivelock_dashboard.navigation import page_at
+from fivelock_dashboard.session import open_dataset, overseen
+from fivelock_dashboard.sidebar import protected
+from fivelock_dashboard.widgets import badge, plain, show_error
+
+_NEARLY_SPENT = 0.9
+
+
+def page() -> None:
+    st.title("Overview", anchor=False)
+    st.markdown("Every dataset that you oversee. Freezing one stops new releases; earlier answers can still be read.")
+    show_done()
+    datasets = overseen()
+    if not datasets:
+        st.info("There is no dataset yet. Each appears here once a steward has added it.", icon=":material/info:")
+    for dataset in datasets:
+        with st.container(border=True):
+            try:
+                _show_dataset(dataset)
+            except (BadInput, Refused) as error:
+                show_error(error)
+
+
+def _show_dataset(dataset: Dataset) -> None:
+    with st.container(horizontal=True, vertical_alignment="center"):
+        st.subheader(plain(dataset.name), anchor=False, width="stretch")
+        if st.button("Open its ledger", f"ledger/{dataset.name}"):
+            open_dataset(dataset.name, "ledger")
+    balance, entries = dataset.balance(), dataset.entries()
+    now, history, items = st.columns(3, gap="medium")
+    with now:
+        st.markdown(f"**Budget:** {balance.account.words(balance.account.total)}")
+        show_chart(charts.gauge(balance.share_spent))
+        st.caption(protected(dataset.spec.dataset))
+        if dataset.shares_with:
+            st.caption(f"Shares its budget with {plain(', '.join(dataset.shares_with))}.")
+    with history:
+        st.markdown("**Budget left, over time** :gray[(UTC)]")
+        show_chart(burn_down([(entry.at, entry.share_spent) for entry in entries]))
+    with items:
+        st.markdown("**Open items**")
+        st.markdown("  \n".join(_open_items(dataset)) or f"{badge('green')} Nothing is open.")
+        if any(request.status == "pending" for request in dataset.requests()):
+            st.page_link(page_at("queue"), label="Go to the queue", icon=":material/arrow_forward:")
+    frozen, officer = dataset.frozen, dataset.officer
+    verb, work, state = ("Unfreeze", officer.unfreeze, "open again") if frozen else ("Freeze", officer.freeze, "frozen")
+    with st.expander(f"{verb} this dataset", icon=":material/ac_unit:"):
+        record_with_reason(verb, f"{verb}/{dataset.name}", work, f"“{plain(dataset.name)}” is {state}.")
+
+
+def _open_items(dataset: Dataset) -> Iterator[str]:
+    red, amber = badge("red"), badge("amber")
+    if fault := dataset.fault():
+        yield f"{red} The ledger's chain is broken. {plain(fault)}"
+    if dataset.frozen:
+        yield f"{red} Frozen: {plain(dataset.frozen)}"
+    if dataset.deleted:
+        yield ":gray-badge[:material/delete: Deleted] Its rows are erased."
+    if waiting := sum(request.status == "pending" for request in dataset.requests()):
+        yield f"{amber} {waiting} {'request waits' if waiting == 1 else 'requests wait'} for approval."
+    if dataset.balance().share_spent >= _NEARLY_SPENT:
+        yield f"{amber} Little or no budget is left."
+    for part in dataset.allocations():
+        if part.expired:
+            yield f"{amber} The allocation “{plain(part.name)}” has expired."
+    if (signed := dataset.assessment.signed()) is None:
+        yield f"{amber} The assessment is not signed."
+    elif not signed.current:
+        yield f"{amber} Things have changed since the assessment was signed."

@@ -1,0 +1,45 @@
+"""Policy: the thresholds that hold for every dataset, and what needs an officer's approval."""
+
+import streamlit as st
+
+from fivelock.spec.dataset import Policy
+from fivelock_dashboard.acts import fresh_key, record, show_done
+from fivelock_dashboard.analyst.builder.form import shifted
+from fivelock_dashboard.session import workspace
+from fivelock_dashboard.steward.budget_editor import edit_thresholds
+from fivelock_dashboard.steward.forms import Gap, gated_button
+
+
+def page() -> None:
+    st.title("Policy", anchor=False)
+    st.markdown("It holds at once for every dataset in this workspace. A steward may tighten it, but never loosen it.")
+    show_done()
+    current, key = workspace().policy(), fresh_key("policy")
+    start = current or Policy()
+    if current is None:
+        st.info("No policy is set yet, so each dataset's own thresholds hold.", icon=":material/info:")
+
+    st.subheader("What needs an officer's approval", anchor=False)
+    amber = st.toggle("A release waits if any lock is amber", start.approve_amber, key=f"{key}.amber")
+    share = st.number_input(
+        "A release waits if it costs more than this percentage of the budget",
+        min(0.001, shifted(start.approve_share, 2)),
+        100.0,
+        min(shifted(start.approve_share, 2), 100.0),
+        5.0,
+        "%g",
+        key=f"{key}.share",
+        width=480,
+    )
+    st.caption("At 100, no cost is too high. On a server, raising a budget or changing the unit always needs approval.")
+
+    st.subheader("When a lock turns amber or red", anchor=False)
+    policy = edit_thresholds(key, start.replace(approve_amber=amber, approve_share=shifted(share, -2)))
+    reason = st.text_input("Reason for the change", placeholder="Every dataset's ledger keeps it.", key=f"{key}.reason")
+    gaps = [
+        policy,
+        Gap("Change something above.") if policy == current else None,
+        reason.strip() or Gap("Give a reason."),
+    ]
+    if gated_button("Set the policy", gaps, f"{key}.set") and isinstance(policy, Policy):
+        record(lambda: workspace().set_policy(policy, reason), "The policy is in force.")

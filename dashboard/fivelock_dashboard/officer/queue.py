@@ -1,0 +1,110 @@
+"""Queue: every request that waits for this officer, with all that is needed to decide it."""
+
+import streamlit as st
+
+from fivelock import charts
+from fivelock.charts.labels import percent
+from fivelock.spec.errors import BadInput
+from fivelock.workspace import Dataset, Request
+from fivelock_dashboard.acts import record, record_with_reason, show_done
+from fivelock_dashboard.analyst.display import show_chart
+from fivelock_dashboard.analyst.lights import show_concerns, show_lights
+from fivelock_dashboard.analyst.requests import BADGES, decision
+from fivelock_dashboard.analyst.words import moment, particulars, title_of
+from fivelock_dashboard.session import is_server, overseen
+from fivelock_dashboard.widgets import plain, show_error
+
+_MOST_SHOWN = 20
+
+
+def page() -> None:
+    title, corner = st.columns([2, 1], vertical_alignment="bottom")
+    title.title("Queue", anchor=False)
+    corner.container(horizontal=True, horizontal_alignment="right").button("Refresh", icon=":material/refresh:")
+    st.markdown("An approval holds once, for that exact plan and version of the data. Nothing is spent while it waits.")
+    show_done()
+    cases = sorted(((one, dataset) for dataset in overseen() for one in dataset.requests()), key=lambda c: c[0].at)
+    waiting = [(request, dataset) for request, dataset in cases if request.status == "pending"]
+    if not waiting:
+        st.info("Nothing is waiting. The policy says which releases come here.", icon=":material/inbox:")
+    for request, dataset in waiting[:_MOST_SHOWN]:
+        with st.container(border=True, key=f"request-{request.id}"):
+            _show_request(request, dataset)
+    if len(waiting) > _MOST_SHOWN:
+        st.caption(f"The oldest {_MOST_SHOWN} of {len(waiting):,}. The rest follow as these are decided.")
+
+    closed = [(request, dataset) for request, dataset in reversed(cases) if request.status != "pending"]
+    if closed:
+        st.subheader("Earlier requests", anchor=False)
+    for request, dataset in sorted(closed, key=lambda case: case[0].status != "approved")[:_MOST_SHOWN]:
+        with st.container(border=True):
+            _show_closed(request, dataset)
+
+
+def _origin(request: Request) -> str:
+    where = f"“{request.dataset}”, version {request.version}"
+    return plain(f"Asked by {request.asker} of {where}, {moment(request.at)}. Request {request.id}.")
+
+
+def _show_request(request: Request, dataset: Dataset) -> None:
+    st.subheader(plain(request.title), anchor=False)
+    st.caption(_origin(request))
+    plan, verdict = st.columns([3, 2], gap="large")
+    with plan:
+        st.markdown(
+            f"**Purpose:** {plain(request.purpose or 'none given')}  \n"
+            f"**Why it needs approval:** {plain(' '.join(request.reasons))}"
+        )
+        for asked in request.queries:
+            name = f" for “{title_of(asked.query, dataset.spec.dataset)}”" if len(request.queries) > 1 else ""
+            st.markdown(f"**The plan{plain(name)}**  \n{plain(particulars(asked.query))}")
+            st.markdown("\n".join(f"{number}. {plain(line)}" for number, line in enumerate(asked.explanation, 1)))
+            show_lights(asked.lights)
+            show_concerns(asked.lights)
+    with verdict:
+        _show_effect(request, dataset)
+        _decide(request, dataset)
+
+
+def _show_effect(request: Request, dataset: Dataset) -> None:
+    balance = dataset.balance()
+    if request.queries:
+        st.markdown(f"**Cost:** {percent(request.share)} of the budget :gray[({balance.account.words(request.cost)})]")
+    else:
+        st.markdown(f"**The budget now:** {balance.account.words(balance.account.total)}")
+    show_chart(charts.gauge(balance.share_spent, request.share))
+    if promised := sum(other.share for other in dataset.requests() if other.status == "approved"):
+        st.caption(f"A further {percent(promised)} is approved, and not yet spent.")
+
+
+def _decide(request: Request, dataset: Dataset) -> None:
+    alone, barred = request.mine and not is_server(), request.mine and is_server()
+    with st.form(f"decide/{dataset.name}/{request.id}", border=False, enter_to_submit=False):
+        comment = st.text_input("Comment", placeholder="The asker and the report will show it.").strip()
+        with st.container(horizontal=True):
+            verb = "Approve with no second person" if alone else "Approve"
+            approved = st.form_submit_button(verb, type="primary", disabled=barred, icon=":material/check:")
+            rejected = st.form_submit_button("Reject", icon=":material/close:")
+    if barred:
+        st.caption("Nobody approves their own request. Ask another officer.")
+    elif alone:
+        st.caption("You made this request. The ledger and the report will say that nobody else reviewed it.")
+    if (approved or rejected) and not comment:
+        show_error(BadInput("Write a comment first."))
+    elif approved:
+        record(lambda: dataset.officer.approve(request.id, comment, alone=alone), f"Approved: {plain(request.title)}.")
+    elif rejected:
+        record(lambda: dataset.officer.reject(request.id, comment), f"Rejected: {plain(request.title)}.")
+
+
+def _show_closed(request: Request, dataset: Dataset) -> None:
+    lines = [f"{BADGES[request.status]} **{plain(request.title)}**", decision(request), f":gray[{_origin(request)}]"]
+    st.markdown("  \n".join(filter(None, lines)))
+    if request.status == "approved":
+        with st.expander("It has not been used yet, so it can be taken back", type="compact"):
+            record_with_reason(
+                "Take the approval back",
+                f"{dataset.name}/{request.id}",
+                lambda reason: dataset.officer.reject(request.id, reason),
+                f"Taken back: {plain(request.title)}.",
+            )

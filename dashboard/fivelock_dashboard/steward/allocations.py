@@ -1,0 +1,84 @@
+"""Allocations: parts of the budget for analysts, teams or partner sites."""
+
+from functools import partial
+
+import streamlit as st
+
+from fivelock.governance import Allocation
+from fivelock.spec.errors import BadInput
+from fivelock.workspace import Dataset
+from fivelock_dashboard.acts import fresh_key, record, show_done
+from fivelock_dashboard.analyst.builder.form import shifted
+from fivelock_dashboard.analyst.parts import show_part
+from fivelock_dashboard.analyst.words import price
+from fivelock_dashboard.navigation import go_to
+from fivelock_dashboard.session import is_server, needed_dataset
+from fivelock_dashboard.steward.forms import Gap, gated_button, rejected
+from fivelock_dashboard.steward.overlap import ask_about_overlaps
+from fivelock_dashboard.widgets import plain
+
+_MOST_AT_ONCE = 20
+
+
+def page() -> None:
+    title, corner = st.columns([2, 1], vertical_alignment="bottom")
+    title.title("Allocations", anchor=False)
+    if (dataset := needed_dataset()) is None:
+        return
+    steward, balance = dataset.steward, dataset.balance()
+    with corner.container(horizontal=True, horizontal_alignment="right"):
+        if st.button("Ask for a larger budget" if is_server() else "Raise the budget", icon=":material/trending_up:"):
+            st.session_state["review.tab"] = "Budget and unit"
+            go_to("review")
+    show_done()
+    ask_about_overlaps(dataset)
+    free = dataset.unallocated()
+    st.markdown(
+        "Set parts of the budget aside for analysts, teams or partner sites. Whoever is named in a part draws on "
+        f"their parts alone. Everyone else draws on what is unallocated: **{price(free, balance)}** "
+        f"({balance.account.words(free)})."
+    )
+    if dataset.shares_with:
+        st.markdown(f"This budget is shared with {plain(', '.join(dataset.shares_with))}.")
+    for part in dataset.allocations():
+        with st.container(border=True, horizontal=True, vertical_alignment="center"):
+            with st.container():
+                show_part(part, balance)
+            hint = "What it has left becomes unallocated, and its members draw on that like anyone else."
+            pressed = st.button("Withdraw", fresh_key(dataset.name, "withdraw", part.name), help=hint)
+        if pressed:
+            record(partial(steward.withdraw, part.name), f"“{plain(part.name)}” is withdrawn.")
+    st.subheader("Allocate", anchor=False)
+    _allocate(dataset, fresh_key(dataset.name, "allocate"))
+
+
+def _allocate(dataset: Dataset, key: str) -> None:
+    sizes = {"share": "Percent", "amount": f"Amount of {dataset.balance().account.symbol}", "weight": "Weight"}
+    with st.container(horizontal=True, vertical_alignment="bottom", gap="large"):
+        count = st.number_input("How many parts", 1, _MOST_AT_ONCE, key=f"{key}/count", width=160)
+        way = st.radio("Size them by", list(sizes), format_func=sizes.__getitem__, horizontal=True, key=f"{key}/way")
+    parts = [_part(f"{key}/{row}", row + 1, way, sizes[way]) for row in range(count)]
+    split = "Weights split all that is unallocated. " if way == "weight" else ""
+    st.caption(
+        f"{split}Name people as in the server's config, with commas between them. A part with the name of an earlier "
+        "one replaces it, and takes over what that has spent."
+    )
+    if gated_button("Allocate", parts, f"{key}/go"):
+        wanted = [part for part in parts if isinstance(part, Allocation)]
+        record(lambda: dataset.steward.allocate(*wanted), "The allocations are in force.")
+
+
+def _part(key: str, number: int, way: str, size_title: str) -> Allocation | Gap:
+    first, second, third, fourth = st.columns([3, 5, 2, 2])
+    name = first.text_input("Name", placeholder="Research team", key=f"{key}/name").strip()
+    who = second.text_input("For whom", placeholder="group:research, email:ana@example.org", key=f"{key}/who")
+    size = third.number_input(size_title, 0.0, value=None, format="%g", key=f"{key}/{way}")
+    expires = fourth.date_input("Last day (optional)", None, format="YYYY-MM-DD", key=f"{key}/expires")
+    members = [member for member in who.split(",") if member.strip()]
+    if not (name and members and size):
+        return Gap(f"Give part {number} a name, members and a size.")
+    amount = shifted(size, -2) if way == "share" else size
+    try:
+        return Allocation.parse({"name": name, "members": members, way: amount, "expires": expires})
+    except BadInput as error:
+        return rejected(error, f"Correct part {number}.", {"name": "Name", "members": "For whom", way: size_title})

@@ -1,0 +1,28 @@
+"""Erasing a dataset's rows."""
+
+import streamlit as st
+
+from fivelock.workspace import Dataset
+from fivelock_dashboard.steward.desk import Desk, act
+from fivelock_dashboard.steward.forms import Gap, ask_statement, gated_button
+from fivelock_dashboard.widgets import plain
+
+
+def delete_rows(dataset: Dataset, desk: Desk) -> None:
+    if dataset.deleted:
+        st.info("The rows are erased. The ledger and the released answers are kept.", icon=":material/delete:")
+        return
+    st.markdown(
+        "This erases the rows from the workspace, with any confidential report. **It cannot be undone.** The ledger "
+        "and the released answers stay, and so does what was spent. Backups made earlier still hold the rows."
+    )
+    reason = ask_statement("Reason for deleting", desk.act_key("delete.reason"), "Give a reason.")
+    typed = st.text_input(f"To confirm, type “{plain(dataset.name)}”", key=desk.act_key("delete.name"), width=420)
+    named = None if typed.strip() == dataset.name else Gap("Type the dataset's name.")
+
+    def delete() -> None:
+        dataset.steward.delete(str(reason))
+        desk.clear()
+
+    if gated_button("Delete the rows", [reason, named], desk.act_key("delete"), ":material/delete_forever:"):
+        act(desk, delete, "The rows are deleted.")
