@@ -43,7 +43,7 @@ def seal(pdf: bytes, key: Ed25519PrivateKey) -> bytes:
     private = keys.PrivateKeyInfo.load(key.private_bytes(Encoding.DER, PrivateFormat.PKCS8, NoEncryption()))
     signer = signers.PdfSigner(
         signers.PdfSignatureMetadata("Fivelock", md_algorithm="sha512", subfilter=fields.SigSeedSubFilter.PADES),
-        signers.SimpleSigner(_certificate(key), private, SimpleCertificateStore()),
+        signers.SimpleSigner(_certificate(key), private, SimpleCertificateStore()),  # type: ignore[no-untyped-call]
     )
     # pyHanko starts an event loop, which it cannot do in a thread that has one, such as a notebook's.
     with ThreadPoolExecutor(1) as thread:
