@@ -167,3 +167,18 @@ def test_a_restored_workspace_keeps_its_policy_and_knows_a_deleted_table(laptop,
     restored = Workspace(folder)
     assert (restored.policy(), restored.dataset("staff").deleted) == (laptop.policy(), True)
     assert refusal(restored.register, spec_of(table, name="fresh")) == ["budget.same_table"]
+
+
+def test_an_allocation_holds_across_a_shared_budget(team, tmp_path):
+    sam = team.workspace("sam")
+    other = register(sam, tmp_path, "other", people(200, shift=1))
+    other.steward.share_budget("staff", "The same people")
+    assert other.available().amount > 0
+    team("sam").steward.allocate(part("own", "sam", share=0.1))
+    assert other.available().amount == 0
+
+
+def test_the_same_file_under_another_read_setting_gets_no_fresh_budget(team, table):
+    spec = spec_of(table, name="again")
+    spec = spec.replace(dataset=spec.dataset.replace(read={"footer_rows": 1}))
+    assert refusal(team.workspace("uma").register, spec) == ["budget.same_table"]

@@ -1,7 +1,7 @@
 import io
 import os
 import sqlite3
-from contextlib import closing
+from contextlib import closing, suppress
 from types import SimpleNamespace
 
 import pytest
@@ -10,6 +10,7 @@ from fivelock import BadInput, Dataset, Refused, Workspace
 from fivelock.governance import Allocation, Config, User
 from fivelock.ledger.signing import SignedHead
 from fivelock.spec.dataset import Policy
+from fivelock.spec.reading import ReadSettings
 from fivelock.workspace import Officer, Steward
 from tests.governance.team import Team, make_server, refusal
 from tests.workspace.support import count, spec_of
@@ -205,3 +206,26 @@ def test_a_spec_may_only_tighten_the_officers_policy(team, table):
     assert later.context.policy == officer.policy()
     assert all(any("The board's rule" in entry.summary for entry in each.entries()) for each in (later, team("ann")))
     assert officer.names() == ("staff", "later")
+
+
+def test_an_uploader_cannot_preview_the_source_of_another_stewards_dataset(team, table):
+    for settings in (ReadSettings(), ReadSettings(footer_rows=1)):
+        assert refusal(team.workspace("uma").stage, table, table.name, settings) == ["access.denied"]
+    team.workspace("sam").stage(table, table.name).close()
+
+
+def test_an_uploader_who_is_struck_from_the_config_loses_the_rows(team, home):
+    config = home / "config.toml"
+    config.write_text(config.read_text().replace('"sam", ', ""))
+    assert team.workspace("sam").names() == ()
+
+
+def test_the_record_names_no_undeclared_column_and_discloses_a_renamed_unit(team):
+    dataset = team("sam")
+    with suppress(BadInput):
+        dataset.steward.simulate(count(), "MARKER")
+    dataset.steward.amend(dataset.spec.replace(dataset=dataset.spec.dataset.replace(unit_name="household")))
+    record = " ".join([*team("ann").disclosures(), *(entry.summary for entry in team("ann").entries())])
+    assert "an undeclared column" in record
+    assert "MARKER" not in record
+    assert 'renamed the unit from "person" to "household"' in record

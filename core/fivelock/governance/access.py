@@ -67,6 +67,6 @@ class Access:
         held = set(ROLES) if self.alone else set(self.config().roles(self.known_as, dataset))
         if self.user is None:
             held |= {"steward", "analyst"}
-        elif self.key == uploader:
+        elif self.key == uploader and self.may_upload:
             held.add("steward")
         return frozenset(role for role in held if self.view in (None, role))

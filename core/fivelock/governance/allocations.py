@@ -94,18 +94,19 @@ class Books:
     left: Cost
     """Of the whole. Where datasets share a budget, the least that any of them has left."""
     parts: tuple[Allocated, ...] = ()
-    elsewhere: Cost = Cost()  # noqa: RUF009 (frozen)
-    """Held by the parts of datasets that share this budget."""
+    elsewhere: tuple[Allocated, ...] = ()
+    """The parts of datasets that share this budget. Whoever has one cannot draw on the unallocated rest here."""
 
     @property
     def free(self) -> Cost:
-        return self.left - held_by(self.parts) - self.elsewhere
+        return self.left - held_by(self.parts) - held_by(self.elsewhere)
 
     def allowances(self, known_as: frozenset[str]) -> tuple[Allowance, ...]:
         """What this person may draw on. A part that expires sooner is used first."""
         own = sorted((p for p in self.parts if known_as.intersection(p.members)), key=lambda p: p.expires or date.max)
         found = tuple(Allowance(part.name, least(part.left, self.left), part.expired) for part in own)
-        return found or (Allowance(None, self.free),)
+        held = any(known_as.intersection(part.members) for part in self.elsewhere)
+        return found or (Allowance(None, Cost() if held else self.free),)
 
     def after(self, part: str | None, cost: Cost) -> "Books":
         parts = tuple(replace(p, spent=p.spent + cost) if p.name == part else p for p in self.parts)

@@ -61,6 +61,9 @@ def _acts(record: Record, before: Terms | None) -> Iterator[str]:
         old, new = before.declared, body.declared
         if changed := guarantee_changes(old, new) + policy_changes(old, new):
             yield f"{who} changed {' and '.join(changed)}" + (f": {sentence(body.reason)}" if body.reason else ".")
+        if old.dataset.unit_name != new.dataset.unit_name and old.dataset.unit == new.dataset.unit:
+            names = f'"{old.dataset.unit_name}" to "{new.dataset.unit_name}"'
+            yield f"{who} renamed the unit from {names}. That changed the word only, and not who is protected."
         if body.approval:
             yield f"An officer approved that change, as request {body.approval}."
         if old.dataset.unit != new.dataset.unit and record.spent.amount:

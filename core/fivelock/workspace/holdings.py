@@ -40,7 +40,7 @@ class Origin:
     source: str | None = field(repr=False)
     """A hash of the file and of the settings that it was read with."""
     digests: tuple[str, ...] = field(repr=False)
-    """Of this version's table, and of all earlier ones."""
+    """Of this version's table and file, and of all earlier ones."""
 
 
 def folder_of(home: Home, name: str) -> Path:

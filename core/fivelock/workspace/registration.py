@@ -22,7 +22,7 @@ from fivelock.workspace.home import Home
 from fivelock.workspace.journal import ATTEMPTS, WORKSPACE, Journal, unsettled
 from fivelock.workspace.requests import approval_of, for_change, is_usable
 from fivelock.workspace.rulebook import policy_in
-from fivelock.workspace.staging import Progress, Staged, read_into, require_readable, source_hash
+from fivelock.workspace.staging import Progress, Staged, digests, read_into, require_readable, source_hash
 from fivelock.workspace.state import State, supposing
 from fivelock.workspace.terms import changes, declarations, layout
 
@@ -113,7 +113,7 @@ class Registrar:
                             return False
                     if proposal.draft:
                         if proposal.origin:
-                            self._require_own(proposal.origin.digests[0])
+                            self._require_own(proposal.origin)
                         holdings.install(self._home, proposal.draft, holding)
                     elif proposal.origin:
                         holdings.write_origin(holding, proposal.origin, proposal.temp)
@@ -148,8 +148,8 @@ class Registrar:
         if table and held and _same(table, self._pinned(held, temp)):
             table = None
         draft = None
-        if table:
-            self._require_own(table.digest.reveal())
+        if table and origin:
+            self._require_own(origin)
             draft = self._prepared(table, offer, declared, origin, temp)
         elif terms and held and layout(declared) != layout(terms.declared):
             stored = self._pinned(held, temp)
@@ -191,8 +191,8 @@ class Registrar:
             raise Gone
         else:
             return None, None
-        digest = table.digest.reveal()
-        return table, Origin(seen, (digest, *sorted(holdings.digests_of(self._home, about.name) - {digest})))
+        own = (offer.staged.digests if offer.staged else digests(table, about.source)).reveal()
+        return table, Origin(seen, (*own, *sorted(holdings.digests_of(self._home, about.name) - {*own})))
 
     def _pinned(self, held: Path, temp: Path) -> Table:
         pinned = temp / "pinned"
@@ -216,9 +216,9 @@ class Registrar:
         holdings.write_origin(table.folder, origin, temp)
         return table.folder
 
-    def _require_own(self, digest: str) -> None:
+    def _require_own(self, origin: Origin) -> None:
         for name in self._ledger.datasets(Registered.kind):
-            if name != self._journal.name and digest in holdings.digests_of(self._home, name):
+            if name != self._journal.name and holdings.digests_of(self._home, name) & {*origin.digests}:
                 message = f'This table is already registered as "{name}", which holds its budget.'
                 fix = f'Use name = "{name}". Another name would spend the same people\'s privacy a second time.'
                 raise Refused([Finding("budget.same_table", "red", message, fix, {"dataset": name})])

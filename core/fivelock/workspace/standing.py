@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, date, datetime
 
-from fivelock.governance.allocations import Allocated, Books, balances, held_by, least
+from fivelock.governance.allocations import Allocated, Books, balances, least
 from fivelock.locks.facts import Allowance
-from fivelock.privacy.accounting import Balance, Cost
+from fivelock.privacy.accounting import Balance
 from fivelock.workspace.journal import Journal, Page
 from fivelock.workspace.state import State
 
@@ -34,7 +34,7 @@ class Standing:
     def books(self) -> Books:
         partners = [partner for partner in self.partners if partner.registered]
         left = least(*(state.balance.left for state in (self.state, *partners)))
-        return Books(left, _parts(self.state), sum((held_by(_parts(partner)) for partner in partners), Cost()))
+        return Books(left, _parts(self.state), tuple(part for partner in partners for part in _parts(partner)))
 
     @property
     def largest(self) -> Allowance:

@@ -111,7 +111,7 @@ class Steward:
     def simulate(self, query: Query, subgroup: str | None = None) -> Confidential[Simulation]:
         from fivelock.diagnostics import simulate
 
-        with self._looking(f'a simulation of "{query.title}"' + _split(subgroup)) as material:
+        with self._looking(f'a simulation of "{query.title}"' + self._split(subgroup)) as material:
             return simulate(material, query, subgroup)
 
     def error_curve(self, query: Query) -> Confidential[tuple[CurvePoint, ...]]:
@@ -126,7 +126,7 @@ class Steward:
         from fivelock.diagnostics import clipping_bias
 
         # The bounds stay out of the record: one that is only being tried may be a value from the rows.
-        with self._looking(f'the clipping bias of "{column}"' + _split(subgroup)) as material:
+        with self._looking(f'the clipping bias of "{column}"' + self._split(subgroup)) as material:
             return clipping_bias(material, column, bounds, subgroup)
 
     def amend(self, spec: Spec, reason: str | None = None) -> None:
@@ -200,6 +200,9 @@ class Steward:
             page.require_sound()
             page.append(body)
 
-
-def _split(subgroup: str | None) -> str:
-    return "" if subgroup is None else f' for each "{subgroup}"'
+    def _split(self, subgroup: str | None) -> str:
+        if subgroup is None:
+            return ""
+        # Everyone reads the record, and an undeclared column's name is not public.
+        declared = subgroup in self._journal.state().terms.columns
+        return f' for each "{subgroup}"' if declared else " by an undeclared column"

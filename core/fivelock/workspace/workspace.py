@@ -16,7 +16,7 @@ from fivelock.spec.reading import ReadSettings
 from fivelock.workspace.amending import statement
 from fivelock.workspace.dataset import Dataset
 from fivelock.workspace.gate import release_all, require_passing
-from fivelock.workspace.holdings import open_ledger
+from fivelock.workspace.holdings import digests_of, open_ledger
 from fivelock.workspace.home import Home, system_user
 from fivelock.workspace.journal import ATTEMPTS, WORKSPACE, Journal, unsettled
 from fivelock.workspace.registration import Offer, Proposal, Registrar, remember_look
@@ -179,7 +179,14 @@ class Workspace:
         """For a steward: read a path, binary stream, DataFrame or URL into scratch. `name` is an upload's file name."""
         self._require_steward()
         require_readable(self._home, self._access, source)
-        return Staged(self._home, source, name, settings or ReadSettings(), progress)
+        staged = Staged(self._home, source, name, settings or ReadSettings(), progress)
+        # An upload is the user's own copy. A path or a URL is read with the server's rights.
+        if self._access.user and isinstance(source, str | Path):
+            others = (n for n in self._ledger.datasets(Registered.kind) if "steward" not in self._journal(n).roles())
+            if any(digests_of(self._home, other) & {*staged.digests.reveal()} for other in others):
+                staged.close()
+                raise denied("That source holds the rows of a dataset whose steward you are not.")
+        return staged
 
     def note_look(self, staged: Staged) -> None:
         """Have a steward's look at a table recorded in the ledger of whichever dataset it later becomes."""
