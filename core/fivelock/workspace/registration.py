@@ -13,6 +13,7 @@ from fivelock.ledger.events import Amended, Body, Looked, PolicySet, Registered,
 from fivelock.spec.dataset import Spec
 from fivelock.spec.errors import BadInput, Refused
 from fivelock.spec.findings import Finding
+from fivelock.spec.reading import ReadSettings
 from fivelock.tables import Table, open_table, prepare
 from fivelock.workspace import holdings
 from fivelock.workspace.amending import account_after, statement
@@ -22,7 +23,7 @@ from fivelock.workspace.home import Home
 from fivelock.workspace.journal import ATTEMPTS, WORKSPACE, Journal, unsettled
 from fivelock.workspace.requests import approval_of, for_change, is_usable
 from fivelock.workspace.rulebook import policy_in
-from fivelock.workspace.staging import Progress, Staged, digests, read_into, require_readable, source_hash
+from fivelock.workspace.staging import Progress, Staged, read_into, require_readable, source_hash
 from fivelock.workspace.state import State, supposing
 from fivelock.workspace.terms import changes, declarations, layout
 
@@ -61,6 +62,17 @@ def remember_look(home: Home, table: Table) -> None:
     with home.explaining():
         home.inspected.mkdir(mode=0o700, exist_ok=True)
         (home.inspected / table.digest.reveal()).touch(mode=0o600)
+
+
+def digests(table: Table, source: object) -> tuple[str, ...]:
+    """What tells a table again: its content and, since a read setting can change that, the file that it came from."""
+    part = source_hash(source, ReadSettings(sheet=table.settings.sheet, table=table.settings.table))
+    return table.digest.reveal(), *([f"file-{part}"] if part else [])
+
+
+def holders(home: Home, ledger: Ledger, known_by: tuple[str, ...]) -> list[str]:
+    """The datasets that have ever held a table with any of these digests."""
+    return [name for name in ledger.datasets(Registered.kind) if holdings.digests_of(home, name) & {*known_by}]
 
 
 class Registrar:
@@ -191,7 +203,7 @@ class Registrar:
             raise Gone
         else:
             return None, None
-        own = (offer.staged.digests if offer.staged else digests(table, about.source)).reveal()
+        own = digests(table, offer.staged.source if offer.staged else about.source)
         return table, Origin(seen, (*own, *sorted(holdings.digests_of(self._home, about.name) - {*own})))
 
     def _pinned(self, held: Path, temp: Path) -> Table:
@@ -217,8 +229,8 @@ class Registrar:
         return table.folder
 
     def _require_own(self, origin: Origin) -> None:
-        for name in self._ledger.datasets(Registered.kind):
-            if name != self._journal.name and holdings.digests_of(self._home, name) & {*origin.digests}:
+        for name in holders(self._home, self._ledger, origin.digests):
+            if name != self._journal.name:
                 message = f'This table is already registered as "{name}", which holds its budget.'
                 fix = f'Use name = "{name}". Another name would spend the same people\'s privacy a second time.'
                 raise Refused([Finding("budget.same_table", "red", message, fix, {"dataset": name})])

@@ -14,7 +14,6 @@ from typing import BinaryIO, Self, TypeAlias, cast
 from fivelock.governance.access import Access, denied
 from fivelock.spec.errors import BadInput
 from fivelock.spec.reading import ReadSettings
-from fivelock.spec.wall import Confidential
 from fivelock.tables import Table, read_table
 from fivelock.workspace.holdings import link
 from fivelock.workspace.home import Home
@@ -50,19 +49,11 @@ def require_readable(home: Home, access: Access, source: object) -> None:
 def source_hash(source: object, settings: ReadSettings) -> str | None:
     """Tells an unchanged file without parsing it. None for any other source, which has to be read to be known."""
     with suppress(OSError, ValueError):
-        if isinstance(source, Path) and source.is_file():
-            with source.open("rb") as file:
+        if isinstance(source, str | Path) and Path(source).is_file():
+            with Path(source).open("rb") as file:
                 content = hashlib.file_digest(file, "sha256").hexdigest()
             return hashlib.sha256(f"{content}{settings.model_dump_json(exclude_none=True)}".encode()).hexdigest()
     return None
-
-
-def digests(table: Table, source: object) -> Confidential[tuple[str, ...]]:
-    """What tells a table again: its content and, since a read setting can change that, the file that it came from."""
-    found = [table.digest.reveal()]
-    if part := source_hash(source, ReadSettings(sheet=table.settings.sheet, table=table.settings.table)):
-        found.append(f"file-{part}")
-    return Confidential(tuple(found))
 
 
 def read_into(home: Home, source: object, settings: ReadSettings, folder: Path, progress: Progress | None) -> Table:
@@ -106,7 +97,7 @@ class Staged:
                 self.table: Table = read_into(home, copy or source, settings, temp / "table", progress)
             except BadInput as error:
                 raise BadInput(str(error).replace(str(copy), name) if copy else str(error)) from None
-            self.digests = digests(self.table, copy or source)
+            self.source = copy or source
             self._finalise = weakref.finalize(self, stack.pop_all().close)
 
     def reread(self, settings: ReadSettings, progress: Progress | None = None) -> "Staged":

@@ -16,10 +16,10 @@ from fivelock.spec.reading import ReadSettings
 from fivelock.workspace.amending import statement
 from fivelock.workspace.dataset import Dataset
 from fivelock.workspace.gate import release_all, require_passing
-from fivelock.workspace.holdings import digests_of, open_ledger
+from fivelock.workspace.holdings import open_ledger
 from fivelock.workspace.home import Home, system_user
 from fivelock.workspace.journal import ATTEMPTS, WORKSPACE, Journal, unsettled
-from fivelock.workspace.registration import Offer, Proposal, Registrar, remember_look
+from fivelock.workspace.registration import Offer, Proposal, Registrar, digests, holders, remember_look
 from fivelock.workspace.release import Release
 from fivelock.workspace.review import Reviewed, costed, review
 from fivelock.workspace.rulebook import policy_in, set_policy
@@ -182,8 +182,8 @@ class Workspace:
         staged = Staged(self._home, source, name, settings or ReadSettings(), progress)
         # An upload is the user's own copy. A path or a URL is read with the server's rights.
         if self._access.user and isinstance(source, str | Path):
-            others = (n for n in self._ledger.datasets(Registered.kind) if "steward" not in self._journal(n).roles())
-            if any(digests_of(self._home, other) & {*staged.digests.reveal()} for other in others):
+            held = holders(self._home, self._ledger, digests(staged.table, source))
+            if any("steward" not in self._journal(other).roles() for other in held):
                 staged.close()
                 raise denied("That source holds the rows of a dataset whose steward you are not.")
         return staged
