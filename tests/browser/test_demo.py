@@ -19,7 +19,9 @@ def demo(server):
 
 
 def spent(tab):
-    return float(re.search(r"([\d.]+)% spent", tab.page.get_by_test_id("stSidebar").inner_text())[1])
+    # A chart is drawn a little after its page, so this waits for the gauge's words.
+    words = tab.page.get_by_test_id("stSidebar").locator("svg").get_by_text("% spent").text_content()
+    return float(re.search(r"([\d.]+)% spent", words)[1])
 
 
 def ask_for_a_count(tab, percent):
