@@ -158,5 +158,6 @@ def test_an_altered_ledger_is_shown_as_broken(dataset):
 def test_without_pango_the_report_is_offered_as_html(dataset, monkeypatch):
     monkeypatch.setattr("fivelock_dashboard.analyst.report.pdf_problem", lambda: "Install Pango.")
     screen = Screen("report", dataset)
-    assert [button.label for button in screen.app.get("download_button")] == ["Download the HTML report"]
+    offered = [button.label for button in screen.app.get("download_button")]
+    assert offered == ["Download the HTML report", "Download the public key"]
     assert "Install Pango." in screen.text()

@@ -4,6 +4,7 @@ import asyncio
 import io
 import json
 from dataclasses import asdict
+from datetime import UTC, date, datetime
 from fractions import Fraction
 from pathlib import Path
 
@@ -18,8 +19,8 @@ from fivelock import BadInput, Query, Refused
 from fivelock.cli import main
 from fivelock.ledger.chain import Head, following
 from fivelock.ledger.signing import fingerprint, public_pem, sign_head
-from fivelock.report import render_pdf
-from fivelock.report.attachment import FILE_NAME
+from fivelock.report import ReportOptions, render_pdf
+from fivelock.report.attachment import FILE_NAME, write_attachment
 from fivelock.report.pdf import to_pdf
 from fivelock.report.sealing import seal
 from fivelock.report.verify import verified_head, verify_pdf
@@ -236,6 +237,24 @@ def test_honest_charges_pass_under_every_rule_and_kind_of_noise(workspace, rule)
     dataset.steward.amend(spec.replace(budget=spec.budget.replace(epsilon=2.95)), "More questions")
     history = read_bodies(dataset.reports.proof().events)
     assert (check_costs(history), check_total(history)) == (8, dataset.balance())
+
+
+def test_charges_from_a_shared_budget_are_added_up_and_named(workspace, key):
+    ours, theirs = (workspace.register(labelled(name, "kind", [f"{name} a", f"{name} b"])) for name in ("us", "them"))
+    theirs.release(Query(statistics=["count"], epsilon=0.25))
+    ours.steward.share_budget("them", "The same people")
+    theirs.release(Query(statistics=["count"], by=["kind"], epsilon=0.5))
+    ours.release(Query(statistics=["count"], epsilon=0.125))
+    attachment = write_attachment(ours.reports.proof(), "Fivelock", datetime.now(UTC))
+    words = verify_pdf(signed(json.loads(attachment), key)).outcomes[-1].words
+    assert words.startswith("The charges add up to ε 0.875")
+    assert "ε 0.75 is taken as recorded" in words
+
+
+def test_a_certificate_and_a_range_of_dates_verify(dataset, key):
+    for options in (ReportOptions(release=dataset.releases()[0].id), ReportOptions(end=date(2020, 1, 1))):
+        found = verify_pdf(render_pdf(dataset, options), pem(key))
+        assert (found.fault, found.balance) == (None, dataset.balance())
 
 
 def test_sealing_works_inside_an_event_loop(evidence, key):
