@@ -1,0 +1,65 @@
+"""Every workspace that a released version made still opens, and means what it meant."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+from fivelock import Workspace
+from fivelock.workspace.restore import restore_backup
+from tests.fixtures.make_workspace import query, reading
+
+FROZEN = sorted((Path(__file__).parents[1] / "fixtures").glob("workspace-*"))
+
+
+@pytest.fixture(params=FROZEN, ids=lambda path: path.name)
+def frozen(request):
+    return request.param
+
+
+@pytest.fixture
+def expected(frozen):
+    return json.loads((frozen / "expected.json").read_text(encoding="utf-8"))
+
+
+@pytest.fixture
+def opened(frozen, new_folder):
+    return Workspace(shutil.copytree(frozen / "workspace", new_folder("copy"), dirs_exist_ok=True))
+
+
+def test_there_is_a_frozen_workspace():
+    assert FROZEN
+
+
+def test_it_is_whole_and_reads_as_it_did(opened, expected):
+    assert opened.names() == tuple(expected)
+    for name, then in expected.items():
+        dataset = opened.dataset(name)
+        now = reading(dataset)
+        assert {fact: now[fact] for fact in then} == then
+        assert dataset.fault() is None
+        for issued in dataset.reports.issued():
+            assert len(dataset.reports.fetch(issued.id)[1]) == issued.size
+
+
+def test_it_replays_for_free_and_can_still_release(opened):
+    for dataset in map(opened.dataset, opened.names()):
+        if dataset.deleted:
+            continue
+        before, last = dataset.balance().spent, dataset.releases()[-1]
+        again = dataset.release(last.query)
+        assert (again.replayed, again.rows, dataset.balance().spent) == (True, last.rows, before)
+        fresh = dataset.release(query("mean", column="pay", share=0.04))
+        assert (fresh.replayed, dataset.balance().spent) == (False, before + fresh.plan.cost)
+        assert dataset.steward.table().checksum.reveal()
+        assert dataset.fault() is None
+
+
+def test_its_backup_restores(frozen, expected, new_folder):
+    restore_backup(folder := new_folder("restored"), frozen / "backup.zip")
+    for name, then in expected.items():
+        dataset = Workspace(folder).dataset(name)
+        now = reading(dataset)
+        assert (now["spent"], now["releases"], now["answered"]) == (then["spent"], then["releases"], then["answered"])
+        assert (now["events"][:-1], now["issued"], dataset.fault()) == (then["events"][:-1], then["issued"], None)
