@@ -33,6 +33,7 @@ def main(folder=None):
         fill_in(demo)
         demo.assessment.sign_off(by="Maren Weiss")
         timed("demo cold", demo, ReportOptions(), folder)
+        # Warm, the libraries are loaded and each release's charts are already drawn.
         timed("demo warm", demo, ReportOptions(), folder)
         timed("demo with every annex", demo, ReportOptions(annexes=("all",)), folder)
 

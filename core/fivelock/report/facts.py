@@ -39,6 +39,10 @@ class Facts:
         return [point for lock in self.locks for point in lock.points if point.code.startswith(code)]
 
     def guarantee(self) -> Said:
+        if self.evidence.fault:
+            return Said("The ledger does not verify, so what was spent is not known.", "open", concern=True)
+        if changed := self._points("data.unit_changed"):
+            return Said(f"The budget is {self.promise.total}. {changed[0].wordings[0].message}", concern=True)
         return Said(f"All releases together are differentially private with {self.promise.total}.")
 
     def epsilon(self) -> Said:
@@ -168,11 +172,13 @@ class Facts:
             return Said(f"{counted(len(unrated), 'required risk')} not yet rated.", "open", "Required")
         after = Counter(risk.after for risk in risks.values())
         high = sum(risk.before == "high" for risk in risks.values())
+        attested = [risk.attested for risk in risks.values() if risk.attested]
+        names = shorten(", ".join(dict.fromkeys(each.by for each in attested)), 120)
         return Said(
             f"Of {counted(len(risks), 'risk')}, {high} rated high before the measures. After them: "
             f"{after['high']} high, {after['medium']} medium and {after['low']} low.",
             "attested",
-            "those named in the risk register",
+            f"{names}, {max(each.on for each in attested)}",
             concern=bool(after["high"]),
         )
 

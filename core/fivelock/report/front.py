@@ -11,7 +11,7 @@ from fivelock.report.summary import Point
 from fivelock.spec.findings import Status
 
 # Measured against report.css: the lines that headings, lights and gauge leave, and the letters that a line holds.
-_LINES = {"A4": 28, "Letter": 24}
+_LINES = {"A4": 27, "Letter": 23}
 _LETTERS = 105
 _LONGEST = 240
 

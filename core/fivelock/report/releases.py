@@ -1,7 +1,8 @@
 """One release as the report shows it: its results as a table, and its charts."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import lru_cache
 
 from fivelock import charts
 from fivelock.charts.labels import percent, row_name
@@ -50,8 +51,26 @@ def with_results(numbered: Sequence[tuple[int, Release]]) -> list[tuple[int, Rel
     """The releases that are printed in full."""
     latest = numbered[-_MOST_IN_FULL:]
     return [
-        (n, release, _results(release, len(latest) - at <= _MOST_CHARTED)) for at, (n, release) in enumerate(latest)
+        (number, release, _remembered(_Shown(_key(release), len(latest) - at <= _MOST_CHARTED, release)))
+        for at, (number, release) in enumerate(latest)
     ]
+
+
+def _key(release: Release) -> str:
+    return repr((release.id, release.rows[:_MOST_ROWS], release.spec.policy))
+
+
+@dataclass(frozen=True)
+class _Shown:
+    key: str
+    charted: bool
+    release: Release = field(compare=False)
+
+
+@lru_cache(maxsize=2 * _MOST_IN_FULL)
+def _remembered(wanted: _Shown) -> Results:
+    """A release never changes, and its charts are slow to draw."""
+    return _results(wanted.release, wanted.charted)
 
 
 def warning_locks(release: Release) -> list[int]:
