@@ -42,8 +42,8 @@ def page() -> None:
 
 
 def _origin(request: Request) -> str:
-    where = f"“{request.dataset}”, version {request.version}"
-    return plain(f"Asked by {request.asker} of {where}, {moment(request.at)}. Request {request.id}.")
+    where = f"Dataset “{request.dataset}”, version {request.version}."
+    return plain(f"{where} Asked by {request.asker} on {moment(request.at)}. Request {request.id}.")
 
 
 def _show_request(request: Request, dataset: Dataset) -> None:
