@@ -52,7 +52,7 @@ def one(noun: str) -> str:
 
 
 def the(measure: str) -> str:
-    return measure if measure.startswith("each ") else f"the {measure}"
+    return measure if measure.startswith("each ") else f"the {'number of ' * (measure == 'units')}{measure}"
 
 
 def counted(number: int, singular: str, plural: str = "") -> str:
