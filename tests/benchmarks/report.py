@@ -27,11 +27,11 @@ def timed(name, dataset, options, folder):
 
 def main(folder=None):
     with tempfile.TemporaryDirectory() as home:
-        workspace = Workspace(home, actor="Sam Okafor")
+        workspace = Workspace(home, actor="Example Steward")
         workspace.run(load_spec(DEMO_SPEC))
         demo = workspace.open_demo()
         fill_in(demo)
-        demo.assessment.sign_off(by="Maren Weiss")
+        demo.assessment.sign_off(by="Example Officer")
         timed("demo cold", demo, ReportOptions(), folder)
         # Warm, the libraries are loaded and each release's charts are already drawn.
         timed("demo warm", demo, ReportOptions(), folder)

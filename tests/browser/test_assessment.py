@@ -28,7 +28,7 @@ def test_answer_sign_download_and_verify(tab, server):
     dataset = Workspace(server.workspace).open_demo()
     dataset.release(Query(name="Headcount", statistics=["count"], share=0.1, max_rows=5))
     tab.open("assessment", dataset=dataset.name)
-    tab.fill("Your name, for the record", "Maren Weiss")
+    tab.fill("Your name, for the record", "Example Officer")
     # No blur: leaving for another part must save what was typed.
     tab.page.get_by_role("textbox", name="Which organisation").fill("Harbour Health Trust")
     tab.click("Advice and decision")
@@ -40,13 +40,13 @@ def test_answer_sign_download_and_verify(tab, server):
     expect(tab.page.get_by_text("The answers were loaded")).to_be_visible()
     tab.click("Sign-off")
     tab.click("Sign off")
-    expect(tab.page.get_by_text("Signed by Maren Weiss")).to_be_visible()
+    expect(tab.page.get_by_text("Signed by Example Officer")).to_be_visible()
 
     tab.go("Report")
     tab.choose("Annexes", "China: PIPL impact assessment")
     pdf = tab.download("Download the PDF report")
     first, *rest = pages(pdf)
-    assert "Signed by Maren Weiss" in first
+    assert "Signed by Example Officer" in first
     assert all(words in " ".join(rest) for words in ("Harbour Health Trust", "Go ahead.", "PIPL impact assessment"))
     assert len(dataset.reports.issued()) == 1
     assert tab.download("Download it again") == pdf

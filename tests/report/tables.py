@@ -52,7 +52,7 @@ def pages(pdf):
     return [" ".join(page.extract_text().split()) for page in read(pdf).pages]
 
 
-def fill_in(dataset, steward="Sam Okafor", officer="Maren Weiss"):
+def fill_in(dataset, steward="Example Steward", officer="Example Officer"):
     """Two people attest the questionnaire's examples as their own answers."""
     assessment = dataset.assessment
     questionnaire = assessment.questionnaire()

@@ -26,14 +26,14 @@ def signed(workspace):
     dataset.release(MEAN.replace(name="First"))
     dataset.release(MEAN.replace(name="Second", epsilon=0.25, purpose="For the board."))
     fill_in(dataset)
-    dataset.assessment.sign_off(by="Maren Weiss")
+    dataset.assessment.sign_off(by="Example Officer")
     return dataset
 
 
 def test_a_signed_assessment_gives_its_decision_and_claims_no_more_than_it_can(signed):
     html = render_html(signed, EVERY_ANNEX)
     text = words(html)
-    assert "Decision: Approved with conditions Signed by Maren Weiss" in text.partition("Contents")[0]
+    assert "Decision: Approved with conditions Signed by Example Officer" in text.partition("Contents")[0]
     assert 'data-state="Signed"' in html
     assert "Criteria met: 3 of the nine" in text
     assert "Of 6 risks, 3 rated high before the measures. After them: 0 high, 1 medium and 5 low." in text
@@ -61,7 +61,7 @@ def test_a_later_change_makes_it_a_draft_again_and_is_named(workspace):
     html = render_html(dataset)
     assert 'data-state="Draft"' in html
     assert "Decision: Approved with conditions, but changed since" in words(html)
-    assert 'The answer on "Decision" was changed by Dana Okafor' in words(html)
+    assert 'The answer on "Decision" was changed by Example Analyst' in words(html)
     assert "&lt;b&gt;{{ 7*7 }}&lt;/b&gt;" in html
 
 
@@ -140,7 +140,7 @@ def test_roles_approvals_allocations_and_a_freeze_are_reported(workspace):
     dataset.officer.freeze("A complaint.")
     text = words(render_html(dataset))
     for expected in [
-        "Steward Dana Okafor 2",
+        "Steward Example Analyst 2",
         "Review waived by the asker: Needed today.",
         "Approval The asker waived the review",
         "Audit group:audit ε 0.6",
@@ -158,7 +158,7 @@ def test_a_long_ledger_has_a_register_and_stays_short(signed, monkeypatch):
     text = words(to_html(replace(evidence, releases=releases, numbers=numbers, entries=entries)))
     assert text.count("How it was made") == 50
     assert re.search(
-        r"Register of earlier releases.* 70 [\d: -]+ Dana Okafor First ε 0.5, δ 0 Amber: 5 Release 71", text
+        r"Register of earlier releases.* 70 [\d: -]+ Example Analyst First ε 0.5, δ 0 Amber: 5 Release 71", text
     )
     assert re.search(r"2–121 .*? 120 releases, each given under Releases.*? ε 60, δ 0", text)
 
