@@ -28,11 +28,11 @@ def missing(dataset):
 def test_an_answer_survives_with_a_name_and_a_date_and_adds_no_event(workspace, dataset):
     before, today = dataset.entries(), datetime.now(UTC).date()
     dataset.assessment.answer("controller", " Acme ")
-    dataset.assessment.answer("team", "Us", by="Kim Lee")
+    dataset.assessment.answer("team", "Us", by="Example Reviewer")
     answers = Workspace(workspace.folder).dataset("staff").assessment.read().answers
     own, named = answers["controller"].attested, answers["team"].attested
     assert (answers["controller"].value, own.by, own.entered_by) == ("Acme", "Dana", None)
-    assert (named.by, named.entered_by) == ("Kim Lee", "Dana")
+    assert (named.by, named.entered_by) == ("Example Reviewer", "Dana")
     assert 0 <= (own.on - today).days <= 1
     assert dataset.entries() == before
     assert "team" not in missing(dataset)
@@ -153,10 +153,10 @@ def test_the_commands_load_answers_and_sign(workspace, dataset, tmp_path, capsys
     flags = ["--answers", str(file), "--annex", "pipl", "--paper", "letter", "--from", "2020-01-01"]
     assert main(["report", "staff", "-o", str(page), *flags, *where]) == 0
     assert all(words in page.read_text() for words in ["Annex A. China", "size: Letter", "from 2020-01-01"])
-    assert main(["sign-off", "staff", "--by", "Kim Lee", *where]) == 0
+    assert main(["sign-off", "staff", "--by", "Example Reviewer", *where]) == 0
     capsys.readouterr()
     assert main(["answers", "staff", "--json", *where]) == 0
-    assert json.loads(capsys.readouterr().out)["signed"]["by"] == "Kim Lee"
+    assert json.loads(capsys.readouterr().out)["signed"]["by"] == "Example Reviewer"
 
 
 def test_risk_levels():
