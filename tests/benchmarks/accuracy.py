@@ -74,7 +74,7 @@ def medians(people, runs, tables=20):
     import opendp.prelude as dp
 
     dp.enable_features("contrib")
-    # The same 1,001 candidates as Fivelock has, away from zero.
+    # As many candidates as Fivelock has for the larger table, away from zero.
     candidates = np.linspace(0, 200_000, 1001).tolist()
     space = dp.vector_domain(dp.atom_domain(T=float, nan=False)), dp.symmetric_distance()
     theirs_by = dp.binary_search_chain(

@@ -38,5 +38,5 @@ def gauge(share_spent: float, share_asked: float = 0.0) -> alt.LayerChart:
     if over:
         layers.append(style.base([{"start": 1}]).mark_rule(color=style.GREY, strokeWidth=3).encode(x=x))
     label = style.base([{"words": words}]).mark_text(align="left", baseline="bottom", fontSize=13, fontWeight=600)
-    layers.append(label.encode(x=alt.XValue(0), y=alt.YValue(-6), text=alt.Text("words:N")))
+    layers.append(label.encode(x=alt.value(0), y=alt.value(-6), text=alt.Text("words:N")))
     return style.finish(layers, height=20, description=f"Privacy budget: {', '.join(parts)}")

@@ -62,7 +62,8 @@ class _Imagined:
             case Values(bounds=(low, high)) as vector:
                 return np.array([(low + p * (high - low)) / vector.step])
             case Moments(degree=degree):
-                return ONE * np.array([1 - p, p] if degree == 1 else [1 - 2 * p + square, 2 * (p - square), square])
+                parts = [1 - p, p] if degree == 1 else [1 - 2 * p + square, 2 * (p - square), square]
+                return np.array([ONE * part for part in parts])
             case Points() as vector:
                 # Half of the values lie below the mean's place, and they thin out toward the further bound.
                 cells = grid("", vector.bounds, vector.dense)[1]
@@ -75,7 +76,8 @@ class _Imagined:
                 shares = np.array([2.0] + [1.0] * (width - 1)) / (width + 1)
             case vector:
                 shares = np.full(width, 1 / width) if isinstance(vector, Bins) else np.ones(1)
-        return shares * vector.one
+        steps: Floats = shares * vector.one
+        return steps
 
 
 @dataclass(frozen=True)

@@ -120,7 +120,9 @@ class Settling:
                 "usual one was used and the answer may be far off. Give max_rows, or spend more."
             )
         self.guessed = True
-        return (np.arange(len(edges)) == usual).astype(np.float64)
+        counts = np.zeros(len(edges))
+        counts[usual] = 1
+        return counts
 
     def _note_cap(self, what: str, cut: float | None = None) -> None:
         loss = "" if cut is None or cut < 0.0005 else f" It cut an estimated {number(100 * cut, 2)}%."
