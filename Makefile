@@ -25,7 +25,7 @@ test:
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-	FIVELOCK_CHROMIUM="$$(sh scripts/system.sh chromium)" $(WITH_PANGO) $(BIN)/pytest -n 2 --dist loadfile $(ARGS)
+	FIVELOCK_CHROMIUM="$$(sh scripts/system.sh chromium)" $(WITH_PANGO) $(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder $(ARGS)
 
 bench:
 	@sh scripts/install.sh $(TEST_EXTRAS)

@@ -1,4 +1,4 @@
-"""Time and peak memory of reading a large CSV and preparing it for the engine.
+"""Time and peak memory of registering a large CSV in a workspace.
 
     python tests/benchmarks/registration.py [--megabytes 1024] [--folder DIR]
 
@@ -19,9 +19,8 @@ import pyarrow.compute as pc
 import pyarrow.csv
 import pyarrow.parquet as pq
 
+from fivelock import Spec, Workspace
 from fivelock.spec.columns import Column
-from fivelock.spec.reading import ReadSettings
-from fivelock.tables import prepare, read_table
 
 MOST_MEMORY = 2 * 10**9
 CITIES = ["Zürich", "Genève", "Bern", "Basel", "Lausanne", "St. Gallen"]
@@ -65,26 +64,26 @@ def main() -> int:
     parser.add_argument("--folder", type=Path, help="where to work; not a folder that is held in memory")
     options = parser.parse_args()
     with TemporaryDirectory(dir=options.folder) as name:
-        source, folder = Path(name, "payments.csv"), Path(name, "table")
+        source, folder = Path(name, "payments.csv"), Path(name, "workspace")
         # Another process writes the file, so that its memory is not counted.
         writer = multiprocessing.Process(target=write_payments, args=(source, options.megabytes * 2**20))
         writer.start()
         writer.join()
-        folder.mkdir()
 
         started, processor = time.perf_counter(), time.process_time()
-        table = read_table(source, ReadSettings(), folder)
-        read = time.perf_counter()
-        prepared = prepare(table, "person", COLUMNS, Path(name, "rows.parquet"))
+        about = {"name": "payments", "source": source, "unit": "person"}
+        dataset = Workspace(folder).register(Spec(dataset=about, budget={"epsilon": 1}, columns=COLUMNS))
         finished = time.perf_counter()
 
-        profile = table.profile.reveal()
-        print(f"file         {source.stat().st_size / 1e9:.2f} GB, {profile.rows:,} rows, {len(table.columns)} columns")
-        print(f"read_table   {read - started:.0f} s")
-        print(f"prepare      {finished - read:.0f} s")
+        profile = dataset.steward.table().profile.reveal()
+        print(
+            f"file         {source.stat().st_size / 1e9:.2f} GB, {profile.rows:,} rows, {len(profile.columns)} columns"
+        )
+        print(f"registering  {finished - started:.0f} s")
         print(f"processor    {time.process_time() - processor:.0f} s")
         print(f"peak memory  {peak_memory() / 1e9:.2f} GB")
-        right = pq.read_metadata(prepared.path).num_rows == profile.rows and profile.unit_candidates[0] == "person"
+        prepared = pq.read_metadata(next(folder.rglob("rows.parquet")))
+        right = prepared.num_rows == profile.rows and profile.unit_candidates[0] == "person"
     return 0 if right and peak_memory() < MOST_MEMORY else 1
 
 

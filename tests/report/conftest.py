@@ -3,7 +3,7 @@ import pytest
 from fivelock import Workspace
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def workspace(tmp_path_factory):
-    """Shared, so that lock 3 tests the samplers once. Each test registers a dataset under a name of its own."""
+    """Shared within a file, where each test registers a dataset under a name of its own."""
     return Workspace(tmp_path_factory.mktemp("report"), actor="Example Analyst")
