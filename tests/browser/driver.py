@@ -10,6 +10,7 @@ from pathlib import Path
 from urllib.parse import urlencode, urlsplit
 
 from playwright.sync_api import Locator, Page
+from playwright.sync_api import TimeoutError as BrowserTimeout
 from streamlit.proto.BackMsg_pb2 import BackMsg
 from streamlit.proto.ForwardMsg_pb2 import ForwardMsg
 
@@ -138,8 +139,20 @@ class Tab:
 
     def choose(self, label: str, option: str) -> None:
         """Pick an option of a select box or a multiselect."""
-        self.page.get_by_role("combobox", name=label).filter(visible=True).first.click()
-        self.page.get_by_role("option", name=option, exact=True).click()
+        box = self.page.get_by_role("combobox", name=label).filter(visible=True).first
+        wanted = self.page.get_by_role("option", name=option, exact=True)
+        # A scroll or a late redraw shuts an open list, and a person would then open it again.
+        for tries_left in range(8, -1, -1):
+            box.scroll_into_view_if_needed()
+            self.idle()
+            if not wanted.is_visible():
+                box.click()
+            try:
+                wanted.click(timeout=10_000)
+                break
+            except BrowserTimeout:
+                if not tries_left:
+                    raise
         self.page.keyboard.press("Escape")
         self.idle()
 

@@ -14,6 +14,7 @@ from fivelock.spec.findings import Status
 _LINES = {"A4": 27, "Letter": 23}
 _LETTERS = 105
 _LONGEST = 240
+_SPARE = 2.5  # lines, since a count of letters can miss where a line breaks
 
 
 @dataclass(frozen=True)
@@ -42,11 +43,11 @@ def front(evidence: Evidence, points: Sequence[Point], guarantee: Guarantee, par
     fitting: list[Brief] = []
     for brief in map(_brief, points):
         needed = _lines(f"{brief.heading} {brief.message}", 0.93) + 0.5
-        if needed > room and fitting:
+        if needed > room - _SPARE and fitting:
             break
         room -= needed
         fitting.append(brief)
-    return Front(tuple(fitting), crowded=room < 0)
+    return Front(tuple(fitting), crowded=room < _SPARE)
 
 
 def _brief(point: Point) -> Brief:
