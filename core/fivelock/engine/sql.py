@@ -65,6 +65,7 @@ class Scan:
         self._columns = columns
         self._joins: list[str] = []
         self._conditions: dict[str, None] = {}
+        self._layers: list[list[str]] = []
 
     def field(self, letter: str, column: str) -> str:
         return f"{letter}{list(self._columns).index(column)}"
@@ -97,9 +98,19 @@ class Scan:
         self._joins.append(f"LEFT JOIN {name} ON {match}")
         return f"{name}.place"
 
+    def define(self, expression: str, layer: int) -> str:
+        """A name for a value that is computed once for each row, from its fields and the names of lower layers."""
+        self._layers += [[] for _ in range(layer + 1 - len(self._layers))]
+        name = f"e{layer}_{len(self._layers[layer])}"
+        self._layers[layer].append(f"{expression} AS {name}")
+        return name
+
     def select(self, fields: Mapping[str, str]) -> str:
         named = ", ".join(f"{expression} AS {name}" for name, expression in fields.items())
-        return f"SELECT {named} FROM {ROWS} {' '.join(self._joins)} WHERE {' AND '.join(self._conditions) or 'TRUE'}"
+        rows = ROWS
+        for layer in self._layers:
+            rows = f"(SELECT *, {', '.join(layer)} FROM {rows}) AS {ROWS}"
+        return f"SELECT {named} FROM {rows} {' '.join(self._joins)} WHERE {' AND '.join(self._conditions) or 'TRUE'}"
 
     def _table(self, arrays: Mapping[str, pa.Array]) -> str:
         name = f"lookup{len(self.tables)}"

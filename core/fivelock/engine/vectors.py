@@ -2,10 +2,11 @@
 
 from dataclasses import dataclass, replace
 
+from fivelock.engine.expressions import terms
 from fivelock.engine.groups import band, label
 from fivelock.engine.sql import Scan, clamp, double, floor, nearest, texts
 from fivelock.privacy.scope import Listed
-from fivelock.privacy.totals import ONE, Bins, Clipped, Labels, Moments, Points, Rows, Values, Vector
+from fivelock.privacy.totals import ONE, Bins, Clipped, Labels, Moments, Points, Rows, Terms, Values, Vector
 
 _FARTHEST = 2.0**62
 
@@ -35,6 +36,8 @@ def addend(scan: Scan, vector: Vector) -> Addend:
             return _one(one, _label(scan, vector))
         case Points(one=one):
             return _one(one, _point(scan, vector))
+        case Terms():
+            return Addend(*terms(scan, vector))
 
 
 def height(scan: Scan, vector: Moments) -> str:

@@ -24,7 +24,20 @@ from fivelock.privacy.simulation import NoNoise
 from fivelock.privacy.split import ASSUMED_PRIVATE_GROUPS, groups_assumed
 from fivelock.privacy.statistics import STATISTICS
 from fivelock.privacy.statistics.quantiles import grid
-from fivelock.privacy.totals import ONE, Bins, Clipped, Labels, Moments, Points, Request, Sums, Totals, Units, Values
+from fivelock.privacy.totals import (
+    ONE,
+    Bins,
+    Clipped,
+    Labels,
+    Moments,
+    Points,
+    Request,
+    Sums,
+    Terms,
+    Totals,
+    Units,
+    Values,
+)
 from fivelock.spec.query import Query
 
 _ASSUMED_ROWS = 5
@@ -74,6 +87,8 @@ class _Imagined:
                 shares = np.array([0.95, 0.05])
             case Labels() as vector:
                 shares = np.array([2.0] + [1.0] * (width - 1)) / (width + 1)
+            case Terms():
+                raise AssertionError("Row expressions have no imagined totals.")
             case vector:
                 shares = np.full(width, 1 / width) if isinstance(vector, Bins) else np.ones(1)
         steps: Floats = shares * vector.one

@@ -12,6 +12,7 @@ from typing import Literal, Protocol, TypeAlias
 
 import numpy as np
 
+from fivelock.privacy.expressions import LARGEST, Constant, Expression
 from fivelock.privacy.noise import Family, Integers
 from fivelock.privacy.scope import Bounds, Group, Listed, Scope, Unlisted
 
@@ -107,7 +108,41 @@ class Points:
     one: int = SCORE_ONE
 
 
-Vector: TypeAlias = Rows | Values | Moments | Bins | Clipped | Labels | Points
+@dataclass(frozen=True)
+class Term:
+    value: Expression
+    limits: Bounds
+
+    def __post_init__(self) -> None:
+        if not -LARGEST <= self.limits[0] <= self.limits[1] <= LARGEST:
+            raise ValueError(f"A term's limits must be in order and within ±{LARGEST:g}.")
+
+
+@dataclass(frozen=True)
+class Terms:
+    """Each row adds every term's value, clamped to its limits, in steps.
+
+    With several `blocks` there is a cell for each term in each, and a row adds to the block that `block` gives it.
+    """
+
+    terms: tuple[Term, ...]
+    keep: Expression = Constant(1.0)  # noqa: RUF009
+    """Rows for which this is 0 are left out."""
+    block: Expression = Constant(0.0)  # noqa: RUF009
+    blocks: int = 1
+
+    @property
+    def step(self) -> float:
+        """One power of two for all terms, so that none passes `ONE` steps. Terms of like size lose least."""
+        largest = max(abs(limit) for term in self.terms for limit in term.limits)
+        return math.ldexp(1 / ONE, math.frexp(max(largest, 1 / LARGEST))[1])
+
+    def cap(self, size: float, norm: Norm) -> Cap:
+        """A cap of this size in the terms' own measure, with room for the rounding of each."""
+        return Cap(math.ceil(size / self.step) + len(self.terms), norm)
+
+
+Vector: TypeAlias = Rows | Values | Moments | Bins | Clipped | Labels | Points | Terms
 
 
 @dataclass(frozen=True)
@@ -136,6 +171,8 @@ class Sums:
                 width = len(edges) - 1
             case Labels(labels=labels):
                 width = len(labels)
+            case Terms(terms=terms, blocks=blocks):
+                width = len(terms) * blocks
             case other:
                 width = 2 if isinstance(other, Clipped) else 1
         return self.scope.size, width
