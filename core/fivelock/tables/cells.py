@@ -21,7 +21,7 @@ GROUP_BYTES = 48 * 2**20
 GROUP_ROWS = 2**17
 
 
-def _tidy(texts: pa.Array) -> pa.Array:
+def tidy_cells(texts: pa.Array) -> pa.Array:
     texts = pc.utf8_trim(texts, PADDING)
     # Exports write ="007" to stop a spreadsheet from dropping the zeros.
     guarded = pc.starts_with(texts, '="').fill_null(False)
@@ -63,7 +63,7 @@ class CellWriter:
         self.typed.add(f"c{index}")
 
     def add(self, columns: Sequence[pa.Array]) -> None:
-        columns = [_tidy(texts) for texts in columns]
+        columns = [tidy_cells(texts) for texts in columns]
         for index, texts in enumerate(columns):
             if texts.null_count < len(texts):
                 self._used.add(index)

@@ -23,6 +23,7 @@ import pyarrow.parquet as pq
 from fivelock.spec.columns import Column
 from fivelock.spec.errors import BadInput
 from fivelock.spec.keys import Key, label, normalise
+from fivelock.spec.reading import ReadSettings
 from fivelock.spec.wall import Confidential
 from fivelock.tables.arrays import flags, matches, only
 from fivelock.tables.cells import GROUP_BYTES, GROUP_ROWS, batches
@@ -62,11 +63,10 @@ class _Keys:
         self.has_truths = any(isinstance(key, bool) for key in keys)
 
 
-class _Declared:
+class Declared:
     """Turns the cells of one declared column into its physical columns."""
 
-    def __init__(self, table: Table, name: str, column: Column) -> None:
-        reading = table.reading(name)
+    def __init__(self, name: str, column: Column, reading: Reading, settings: ReadSettings) -> None:
         self._keys = keys = _Keys(column.keys) if isinstance(column.keys, tuple) else None
         if reading.decimal is None and (column.kind == "number" or (keys and keys.has_numbers)):
             raise BadInput(unclear_decimal(name))
@@ -74,7 +74,7 @@ class _Declared:
             raise BadInput(unclear_order(name))
         # The profile guesses what NA, T and F mean by a vote, which one row can tip for all the others. Wherever the
         # declaration settles the question, it does so instead.
-        if column.keys != "private" and table.settings.missing is None:
+        if column.keys != "private" and settings.missing is None:
             wanted = set(keys.texts.to_pylist()) if keys else set()
             reading = replace(reading, missing=tuple(text for text in USUAL_MISSING if text not in wanted))
         self.reading = replace(reading, t_and_f=column.kind == "number" or bool(keys and keys.has_truths))
@@ -118,7 +118,7 @@ class _Declared:
 
 
 def _typed(
-    table: Table, unit: Reading | None, declared: list[_Declared], schema: pa.Schema
+    table: Table, unit: Reading | None, declared: list[Declared], schema: pa.Schema
 ) -> Iterator[pa.RecordBatch]:
     # With nothing declared, some column must still give the number of rows.
     anchor = (unit or table.reading(table.columns[0])).cells
@@ -158,7 +158,7 @@ def prepare(table: Table, unit: str | None, columns: Mapping[str, Column], out: 
     ids = None if unit is None else table.reading(unit)
     if ids and table.settings.missing is None:
         ids = replace(ids, missing=USUAL_MISSING)
-    declared = [_Declared(table, name, column) for name, column in columns.items()]
+    declared = [Declared(name, column, table.reading(name), table.settings) for name, column in columns.items()]
     fields = [(f"{letter}{index}", _TYPES[letter]) for index, each in enumerate(declared) for letter in each.letters]
     schema = pa.schema([("unit_text", pa.string()), *fields])
     with scratch(out.parent) as temp:

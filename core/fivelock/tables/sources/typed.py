@@ -60,18 +60,19 @@ def text_array(texts: Sequence[str]) -> pa.Array:
         return pa.array([text.encode(errors="backslashreplace").decode() for text in texts], pa.string())
 
 
-def python_texts(values: Sequence[object], index: int, out: CellWriter) -> pa.Array:
-    if any(map(is_fraction, values)):
+def python_texts(values: Sequence[object], index: int, out: CellWriter | None) -> pa.Array:
+    if out and any(map(is_fraction, values)):
         out.mark_typed(index)
     return text_array([as_text(value) for value in values])
 
 
-def _arrow_texts(values: pa.Array, index: int, out: CellWriter) -> pa.Array:
+def arrow_texts(values: pa.Array, index: int = 0, out: CellWriter | None = None) -> pa.Array:
     if pa.types.is_dictionary(values.type):
         values = values.dictionary_decode()
     kind = values.type
     if pa.types.is_floating(kind):
-        out.mark_typed(index)
+        if out:
+            out.mark_typed(index)
         wide = values.cast(pa.float64())
         whole = pc.and_(pc.equal(wide, pc.floor(wide)), pc.less(pc.abs(wide), 2.0**53)).fill_null(False)
         texts = only(values.cast(pa.string()), pc.invert(pc.is_nan(wide)))
@@ -106,7 +107,7 @@ def read_parquet(path: Path, settings: ReadSettings, out: CellWriter) -> None:
                 out.notes.append("Left out the unnamed index that pandas saved with the table.")
             out.start(headings([names[index] for index in kept], settings))
             for batch in file.iter_batches(batch_rows(len(names))):
-                out.add([_arrow_texts(batch.column(index), place, out) for place, index in enumerate(kept)])
+                out.add([arrow_texts(batch.column(index), place, out) for place, index in enumerate(kept)])
                 out.progress(out.rows / max(total, 1))
     except BadInput:
         raise
@@ -132,7 +133,7 @@ def read_frame(frame: object, settings: ReadSettings, out: CellWriter) -> None:
             if series.dtype.kind in "biufM" and not isinstance(series.dtype, pd.SparseDtype):
                 values = pa.array(series)
                 whole = values.combine_chunks() if isinstance(values, pa.ChunkedArray) else values
-                columns.append(_arrow_texts(whole, index, out))
+                columns.append(arrow_texts(whole, index, out))
             else:
                 columns.append(python_texts(series.astype(object).where(series.notna(), None).tolist(), index, out))
         out.add(columns)
