@@ -64,7 +64,7 @@ class Allocated:
     @property
     def left(self) -> Cost:
         """Nothing once it has expired: the remainder has gone back to the unallocated rest."""
-        return Cost() if self.expired else self.total - self.spent
+        return Cost() if self.expired else floored(self.total - self.spent)
 
     @property
     def share_spent(self) -> float:
@@ -74,6 +74,11 @@ class Allocated:
 
 def least(*costs: Cost) -> Cost:
     return Cost(min(cost.amount for cost in costs), min(cost.delta for cost in costs))
+
+
+def floored(cost: Cost) -> Cost:
+    """Parts hold for each period, so one that is made or shrunk later can meet a period that has spent more."""
+    return Cost(max(cost.amount, Fraction(0)), max(cost.delta, Fraction(0)))
 
 
 def balances(parts: Sequence[Part], drawn: Mapping[str, Cost], today: date) -> tuple[Allocated, ...]:
@@ -106,7 +111,7 @@ class Books:
         own = sorted((p for p in self.parts if known_as.intersection(p.members)), key=lambda p: p.expires or date.max)
         found = tuple(Allowance(part.name, least(part.left, self.left), part.expired) for part in own)
         held = any(known_as.intersection(part.members) for part in self.elsewhere)
-        return found or (Allowance(None, Cost() if held else self.free),)
+        return found or (Allowance(None, Cost() if held else floored(self.free)),)
 
     def after(self, part: str | None, cost: Cost) -> "Books":
         parts = tuple(replace(p, spent=p.spent + cost) if p.name == part else p for p in self.parts)

@@ -1,6 +1,5 @@
 """What needs an officer's approval, and what an approval holds for."""
 
-import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
@@ -29,11 +28,6 @@ def reasons(checks: Sequence[Check], policy: Policy, account: Account) -> tuple[
 
 def _is_amber(check: Check, lock: str) -> bool:
     return any(light.lock == lock and light.status == "amber" for light in check.lights)
-
-
-def mark(*facts: object) -> str:
-    """Equal only where every fact is. They are frozen values, whose text is the same in every process."""
-    return hashlib.sha256(ascii(facts).encode()).hexdigest()
 
 
 @dataclass(frozen=True)

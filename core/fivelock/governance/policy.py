@@ -10,7 +10,9 @@ from fivelock.spec.findings import Finding
 _STRICTER_WHEN_HIGHER = ("min_units",)
 
 
-def _stricter(name: str, one: float, other: float) -> float:
+def _stricter(name: str, one: float | None, other: float | None) -> float | None:
+    if one is None or other is None:
+        return other if one is None else one
     return max(one, other) if isinstance(one, bool) or name in _STRICTER_WHEN_HIGHER else min(one, other)
 
 

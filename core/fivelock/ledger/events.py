@@ -21,12 +21,21 @@ from fivelock.spec.findings import Finding, Light
 from fivelock.spec.query import Query
 from fivelock.spec.reading import ReadSettings
 
-FORMAT = 1
+FORMAT = 2
+"""The newest that this Fivelock reads. An event is written in the oldest that holds all it says."""
 
 
 class _Body:
     kind: ClassVar[str]
     __pydantic_config__: ClassVar[ConfigDict] = ConfigDict(extra="ignore", ser_json_inf_nan="constants")
+
+    @property
+    def format(self) -> int:
+        return 1
+
+
+def _spec_format(declared: Spec) -> int:
+    return 2 if declared.budget.period or declared.policy.lifetime_epsilon else 1
 
 
 @dataclass(frozen=True)
@@ -42,6 +51,12 @@ class Registered(_Body):
     """The random name of the folder that holds the rows."""
     steward: str | None = None
     """The uploader, as `User.key`."""
+    periods: tuple[str, ...] = ()
+    """Those that it opens, where the budget has periods."""
+
+    @property
+    def format(self) -> int:
+        return _spec_format(self.declared)
 
 
 @dataclass(frozen=True)
@@ -51,6 +66,8 @@ class Versioned(_Body):
     version: int
     settings: ReadSettings
     holding: str
+    periods: tuple[str, ...] = ()
+    """Those whose rows this version opens or reopens. The rows of every other period are as they were."""
 
 
 @dataclass(frozen=True)
@@ -63,6 +80,12 @@ class Amended(_Body):
     reason: str | None = None
     approval: str | None = None
     """The request that this used up."""
+    periods: tuple[str, ...] = ()
+    """Where this changes the budget's `period`: those that are open from now on."""
+
+    @property
+    def format(self) -> int:
+        return _spec_format(self.declared)
 
 
 @dataclass(frozen=True)
@@ -85,6 +108,10 @@ class Released(_Body):
     """The request that this used up."""
     part: str | None = None
     """The allocation that paid."""
+
+    @property
+    def period(self) -> str | None:
+        return self.query.period
 
 
 @dataclass(frozen=True)
@@ -157,6 +184,10 @@ class PolicySet(_Body):
 
     policy: Policy
     reason: str
+
+    @property
+    def format(self) -> int:
+        return 2 if self.policy.lifetime_epsilon else 1
 
 
 @dataclass(frozen=True)
@@ -285,6 +316,8 @@ class BudgetShared(_Body):
     cost: Cost
     """What they had spent, which is now charged here."""
     reason: str
+    period: ClassVar[None] = None
+    """A budget with periods is never shared."""
 
 
 @dataclass(frozen=True)
@@ -296,6 +329,7 @@ class SharedCharge(_Body):
     dataset: str
     release: str
     cost: Cost
+    period: ClassVar[None] = None
 
 
 @dataclass(frozen=True)
@@ -316,7 +350,7 @@ class Deleted(_Body):
 
 
 Charge: TypeAlias = Released | BudgetShared | SharedCharge
-"""The events that spend, each by its `cost`."""
+"""The events that spend, each by its `cost`, from its `period`. With None it counts against every period."""
 
 
 Body: TypeAlias = (
@@ -361,7 +395,7 @@ def _from_numpy(value: object) -> object:
 
 def encode(body: Body) -> str:
     fields = _adapter(body.kind).dump_python(body, mode="json", warnings=False, fallback=_from_numpy)
-    return json.dumps({"format": FORMAT, **fields}, separators=(",", ":"))
+    return json.dumps({"format": body.format, **fields}, separators=(",", ":"))
 
 
 def decode(kind: str, text: str) -> Body | None:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import replace
 
-from fivelock.locks import bias, budget, data, parameters, utility
+from fivelock.locks import bias, budget, data, parameters, periods, utility
 from fivelock.locks.facts import Facts
 from fivelock.locks.mechanism import mechanism_findings
 from fivelock.locks.result import Check
@@ -41,6 +41,7 @@ def check(query: Query, facts: Facts) -> Check:
         found += [*refusals, *_unchecked(refusals)]
     expected = forecast(plan, query, context) if plan else None
     found += parameters.findings(query, facts, plan, expected)
+    found += [*periods.lifetime_findings(query, facts), *periods.period_findings(query, facts)]
     found += data.findings(query, context, planned=plan is not None)
     found += budget.findings(query, facts, plan)
     better: tuple[Remedy, ...] = ()

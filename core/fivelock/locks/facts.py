@@ -1,12 +1,13 @@
 """All that the locks may know. None of it is confidential."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
 from fivelock.privacy.accounting import Balance, Cost
 from fivelock.privacy.context import Context
+from fivelock.privacy.periods import Lifetime
 from fivelock.privacy.scope import Bounds
 from fivelock.spec.dataset import Budget
 from fivelock.spec.query import Query
@@ -55,6 +56,11 @@ class Facts:
     frozen: str | None = None
     """An officer's reason."""
     deleted: bool = False
+    lifetime: Lifetime | None = None
+    """Where the budget has periods. `balance` and `allowances` are then those of the query's period."""
+    periods: Collection[str] = ()
+    """Those that a steward has opened."""
+    erased: Collection[str] = ()
 
     def paying(self, cost: Cost) -> Allowance | None:
         return next((each for each in self.allowances if cost.within(each.left)), None)

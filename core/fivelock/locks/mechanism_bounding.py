@@ -126,7 +126,7 @@ def _for_trial(plan: Plan, query: Query, context: Context) -> tuple[Plan, Query,
     query = query.model_copy(
         update={
             **dict.fromkeys(("epsilon", "rho", "share", "importance", "interval_share")),
-            **{"name": "", "purpose": "", "where": (), "delta": 0, "noise": "best"},
+            **{"name": "", "purpose": "", "where": (), "period": None, "delta": 0, "noise": "best"},
             # These two change what is measured by being given at all.
             "accuracy": query.accuracy and 1,
             "hide_below": query.hide_below and 1,

@@ -8,6 +8,7 @@ from fivelock.privacy.plan import Known
 from fivelock.privacy.scope import Bounds
 from fivelock.spec.columns import Column
 from fivelock.spec.dataset import About, Policy
+from fivelock.spec.periods import BudgetPeriod, PeriodColumn
 
 
 @dataclass(frozen=True)
@@ -17,6 +18,12 @@ class Context:
     account: Account
     policy: Policy
     known: Known = field(default_factory=Known)
+
+    @property
+    def period(self) -> BudgetPeriod | None:
+        """How the budget is divided in time, if it is. `account` is then that of each period."""
+        marked = ((name, column) for name, column in self.columns.items() if isinstance(column, PeriodColumn))
+        return next((BudgetPeriod(column=name, every=column.every) for name, column in marked), None)
 
     def bounds(self, column: str | None) -> Bounds | None:
         """A column's declared bounds, if it has any."""

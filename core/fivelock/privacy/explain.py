@@ -69,11 +69,13 @@ def explain(plan: Plan, query: Query, context: Context) -> tuple[str, ...]:
     where = f"the rows where {_joined([_condition(each) for each in query.where])}" if query.where else "all rows"
     by = f", grouped by {_joined([_grouping(each) for each in query.by])}" if query.by else ""
     lines = [f"Read {where}{by}."]
+    if query.period and (period := context.period):
+        lines.insert(0, f'Keep only the rows whose "{period.column}" is in {query.period}, whose budget pays.')
     if limits.bounds:
         low, high = (number(bound, 10) for bound in limits.bounds)
         lines.append(f'Clamp "{query.column}" to between {low} and {high}, and leave out rows where it is missing.')
     if context.about.one_row_per_unit:
-        lines.append(f"Each {who} has one row.")
+        lines.append(f"Each {who} has one row{' in that period' if query.period else ''}.")
     else:
         if limits.max_rows and any(step.role not in ("sum", "units", "keys", "total") for step in plan.steps):
             lines.append(f"Scale down any {who} with more than {limits.max_rows:,} rows to weigh as that many.")

@@ -32,7 +32,9 @@ def fingerprint(query: Query, columns: Mapping[str, Column]) -> str:
 
 
 def scope_key(scope: Scope) -> str:
-    return hashlib.sha256(repr((scope.tests, scope.by)).encode()).hexdigest()
+    # Whatever the period: the sizes that were released last are the best public guess at the next period's.
+    tests = tuple(test for test in scope.tests if not test.charged)
+    return hashlib.sha256(repr((tests, scope.by)).encode()).hexdigest()
 
 
 def learn(known: Known, query: Query, columns: Mapping[str, Column], answer: Answer) -> Known:

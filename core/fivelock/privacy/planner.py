@@ -8,6 +8,7 @@ from fivelock.privacy.context import Context
 from fivelock.privacy.forecast import half_widths
 from fivelock.privacy.noise import Family
 from fivelock.privacy.offers import Offer, offers
+from fivelock.privacy.periods import require_period
 from fivelock.privacy.plan import Limits, Plan
 from fivelock.privacy.scope import Scope, misfit, scope_of
 from fivelock.privacy.settle import noise_room
@@ -25,6 +26,7 @@ __all__ = ["Context", "make_plan"]
 
 def make_plan(query: Query, context: Context) -> Plan:
     """Raises `BadInput` for a name that is not declared, and `Refused` for a query that cannot be answered."""
+    require_period(query, context)
     scope = _checked_scope(query, context)
     if all(getattr(query, field) is None for field in COST_FIELDS):
         raise BadInput(f'Query "{query.title}": give its cost as one of epsilon, rho, share and accuracy.')

@@ -9,6 +9,7 @@ from fivelock.privacy.answer import Answer, Row
 from fivelock.privacy.context import Context
 from fivelock.privacy.meter import Meter
 from fivelock.privacy.noise import Floats, Sampler
+from fivelock.privacy.periods import confined
 from fivelock.privacy.plan import Plan
 from fivelock.privacy.settle import Settling, declared_setting
 from fivelock.privacy.statistics import STATISTICS, measures_of, size_statistic
@@ -18,7 +19,7 @@ from fivelock.spec.query import Query, StatisticName
 
 
 def run(plan: Plan, query: Query, context: Context, source: Source, sampler: Sampler) -> Answer:
-    meter = Meter(plan, source, sampler)
+    meter = Meter(plan, confined(source, query, context), sampler)
     settled = Settling(query, context, meter, declared_setting(plan.limits, query, context)).run()
     estimates = measure(query, context, settled.setting, meter, settled.answerable)
     # A total that lost too much to its cap is precise, but not about the question that was asked.

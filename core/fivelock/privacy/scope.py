@@ -11,6 +11,7 @@ from fivelock.spec.columns import Column
 from fivelock.spec.errors import Refused, nearest
 from fivelock.spec.findings import Finding
 from fivelock.spec.keys import Key, as_number, first_clash, label, normalise
+from fivelock.spec.periods import PeriodColumn, first_day, last_day
 from fivelock.spec.query import By, Condition, Operator, Query
 
 OTHER = "Other"
@@ -32,6 +33,8 @@ class Test:
     codes: tuple[int, ...] = ()
     """Positions among the declared keys."""
     dates: tuple[date, ...] = ()
+    charged: bool = False
+    """It is one end of the period that the query is charged to."""
 
 
 @dataclass(frozen=True)
@@ -128,10 +131,22 @@ def even_edges(bounds: Bounds, count: int) -> tuple[float, ...]:
 
 def scope_of(query: Query, columns: Mapping[str, Column]) -> Scope:
     """Raises `Refused` where a condition or a grouping does not fit its column."""
-    by = tuple(_dimension(by, columns[by.column]) for by in query.by)
+    by = tuple(_dimension(by, columns[by.column], query.period) for by in query.by)
     rest = any(wanted.other and isinstance(made, Unlisted) for wanted, made in zip(query.by, by, strict=True))
-    tests = tuple(sorted({_test(condition, columns[condition.column]) for condition in query.where}))
-    return Scope(tests, by, query.column, rest=rest)
+    tests = {_test(condition, columns[condition.column]) for condition in query.where}
+    return Scope(tuple(sorted({*tests, *period_tests(query.period, columns)})), by, query.column, rest=rest)
+
+
+def period_tests(period: str | None, columns: Mapping[str, Column]) -> tuple[Test, ...]:
+    """What keeps a query to its period. A row with no date, or an unreadable one, fails both."""
+    if period is None:
+        return ()
+    for name, column in columns.items():
+        if isinstance(column, PeriodColumn):
+            first, last = first_day(period), last_day(period)
+            return Test(name, ">=", dates=(first,), charged=True), Test(name, "<=", dates=(last,), charged=True)
+    message = f"The query asks for {period}, and the budget has no periods."
+    raise Refused([Finding("budget.no_periods", "red", message, "Leave period out.")])
 
 
 def listed(name: str, keys: tuple[Key, ...]) -> Listed:
@@ -173,7 +188,7 @@ def _test(condition: Condition, column: Column) -> Test:
     )
 
 
-def _dimension(by: By, column: Column) -> Dimension:
+def _dimension(by: By, column: Column, period: str | None) -> Dimension:
     name = by.column
     allowed = {"number": {"bins"}, "date": {"period"}, "category": {"keys", "merge", "other"}}[column.kind]
     if column.keys == "private":
@@ -182,6 +197,9 @@ def _dimension(by: By, column: Column) -> Dimension:
         if getattr(by, field) and field not in allowed:
             kind = "private-key" if column.keys == "private" else column.kind
             raise misfit(name, f'"{name}" is a {kind} column, so {field} does not apply to it.', f"Remove {field}.")
+    if period and isinstance(column, PeriodColumn):
+        # Groups outside the period are known to be empty, and would show nothing but noise.
+        return _periods(by, first_day(period), last_day(period))
     if column.dates:
         return _periods(by, *column.dates)
     if column.keys:

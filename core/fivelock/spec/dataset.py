@@ -6,7 +6,9 @@ from typing import Annotated, Literal, Self, TypeAlias
 from pydantic import Field, field_validator, model_validator
 
 from fivelock.spec.columns import Column
-from fivelock.spec.model import Amount, Declaration, Delta, Positive, Share, Whole
+from fivelock.spec.errors import nearest
+from fivelock.spec.model import Amount, Declaration, Delta, Positive, Share, Whole, absent
+from fivelock.spec.periods import BudgetPeriod
 from fivelock.spec.query import Query
 from fivelock.spec.reading import ReadSettings
 
@@ -60,13 +62,14 @@ class About(Declaration):
 
 
 class Budget(Declaration):
-    """`[budget]`: the guarantee for everything that is ever released from the dataset."""
+    """`[budget]`: the guarantee for everything that is ever released from the dataset, or from each period."""
 
     epsilon: Amount
     delta: Delta = 0
     accounting: Accounting = "basic"
     threshold_delta: Delta | None = None
     order: Annotated[Positive, Field(gt=1, le=1e6)] | None = None
+    period: Annotated[BudgetPeriod | None, Field(exclude_if=absent)] = None
 
     @model_validator(mode="after")
     def _fits_the_rule(self) -> Self:
@@ -104,6 +107,8 @@ class Policy(Declaration):
     """A release with an amber lock waits for an officer."""
     approve_share: Share = 1
     """So does one that costs more than this share of the whole budget."""
+    lifetime_epsilon: Annotated[Positive | None, Field(exclude_if=absent)] = None
+    """With periods: the most that their budgets may add up to, for someone who is in every period released."""
 
 
 class Spec(Declaration):
@@ -114,3 +119,14 @@ class Spec(Declaration):
     policy: Policy = Policy()
     columns: dict[str, Column] = Field(default_factory=dict)
     queries: tuple[Query, ...] = Field(default=(), alias="query")
+
+    @model_validator(mode="after")
+    def _periods_follow_a_date(self) -> Self:
+        dates = [name for name, column in self.columns.items() if column.dates]
+        if (period := self.budget.period) and period.column not in dates:
+            raise ValueError(
+                f'budget.period.column: "{period.column}" is not a declared date column. '
+                + (f"{nearest(period.column, dates)} " if dates else "")
+                + 'Declare it under [columns] with dates = ["2026-01-01", "2026-12-31"]: its first and last day'
+            )
+        return self

@@ -65,6 +65,11 @@ Share: TypeAlias = Annotated[float, BeforeValidator(_share)]
 Whole: TypeAlias = Annotated[int, BeforeValidator(whole)]
 
 
+def absent(value: object) -> bool:
+    """For `exclude_if`: a field that is not used is not stored, so what does not use it is stored as it always was."""
+    return value is None
+
+
 def listed(value: object, example: str) -> list[object]:
     if isinstance(value, str | bytes | Mapping) or not hasattr(value, "__iter__"):
         raise ValueError(f"must be {example}, not {value!r}")

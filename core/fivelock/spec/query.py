@@ -5,10 +5,11 @@ from typing import Annotated, Literal, Self, TypeAlias, get_args
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
+from fivelock.spec import periods
 from fivelock.spec.columns import as_key
 from fivelock.spec.errors import nearest
 from fivelock.spec.keys import Key
-from fivelock.spec.model import Amount, Declaration, Delta, Positive, Share, Whole, exact, finite, listed, whole
+from fivelock.spec.model import Amount, Declaration, Delta, Positive, Share, Whole, absent, exact, finite, listed, whole
 
 StatisticName: TypeAlias = Literal[
     "count", "units", "sum", "mean", "variance", "std", "median", "quantile", "histogram", "mode", "clipped"
@@ -47,6 +48,10 @@ def _total_or_auto(value: object) -> object:
     if isinstance(value, str) or finite(value) <= 0:
         raise ValueError(f'must be a number above 0 or "auto", not {value!r}')
     return finite(value)
+
+
+def _period(value: object) -> str | None:
+    return None if value is None else periods.parse(value)
 
 
 def _key_list(value: object) -> tuple[Key, ...]:
@@ -100,6 +105,8 @@ class Query(Declaration):
     by: tuple[By, ...] = ()
     where: tuple[Condition, ...] = ()
     hide_below: Whole | None = None
+    period: Annotated[str | None, BeforeValidator(_period), Field(exclude_if=absent)] = None
+    """Where the budget has periods: the one that is charged, whose rows alone are read."""
 
     epsilon: Amount | None = None
     rho: Amount | None = None

@@ -6,7 +6,7 @@ from fivelock.spec.errors import BadInput, Refused
 from fivelock.spec.findings import Finding
 from fivelock.workspace.journal import broken
 from fivelock.workspace.state import State
-from fivelock.workspace.terms import guarantee_changes
+from fivelock.workspace.terms import budget_words, guarantee_changes
 
 _MOST_CHARACTERS = 2000
 
@@ -20,6 +20,22 @@ def statement(text: str, field: str) -> str:
 
 def _refused(code: str, message: str, fix: str) -> Refused:
     return Refused([Finding(code, "red", message, fix)])
+
+
+def _require_period_free(state: State) -> None:
+    """Charges with no period can simply count against every period. A period's own fit no other division."""
+    if any(state.charges):
+        raise _refused(
+            "budget.period_fixed",
+            "A period's budget has been spent from, and dividing the rows another way would hand that back.",
+            f"Keep a budget of {budget_words(state.terms.declared.budget)}. Its ε and δ can still be amended.",
+        )
+    if state.terms.partners:
+        raise _refused(
+            "budget.periods_unshared",
+            "This dataset shares its budget with another, and a shared budget cannot have periods.",
+            "Leave period out of [budget].",
+        )
 
 
 def account_after(state: State, new: Spec, reason: str | None) -> Account:
@@ -37,6 +53,8 @@ def account_after(state: State, new: Spec, reason: str | None) -> Account:
         )
     if old.budget == new.budget:
         return account
+    if old.budget.period != new.budget.period:
+        _require_period_free(state)
     if state.spent == Cost():
         return Account.open(new.budget)
     order = float(account.order) if account.rule == "renyi" else None
@@ -47,10 +65,10 @@ def account_after(state: State, new: Spec, reason: str | None) -> Account:
             f'Keep accounting = "{account.rule}"' + (f" and order = {order:.15g}." if order else "."),
         )
     amended = Account.open(new.budget.replace(order=order))
-    if not state.spent.within(amended.total):
+    if not (spent := state.spent_in(None)).within(amended.total):
         raise _refused(
             "budget.below_spent",
-            f"{account.words(state.spent)} is already spent, and the new budget allows {amended.words(amended.total)}.",
+            f"{account.words(spent)} is already spent, and the new budget allows {amended.words(amended.total)}.",
             "Choose a budget that covers what is spent. There are no refunds.",
         )
     return amended

@@ -13,7 +13,7 @@ from fivelock.spec.errors import BadInput, Refused, nearest
 from fivelock.spec.findings import Finding
 from fivelock.workspace.journal import Journal, Page, broken
 from fivelock.workspace.standing import Standing, standing_in, today
-from fivelock.workspace.state import State
+from fivelock.workspace.state import UNTOUCHED, State
 from fivelock.workspace.terms import budget_words
 
 
@@ -30,7 +30,9 @@ def _sound(page: Page) -> Standing:
 def allocate(journal: Journal, wanted: Sequence[Allocation]) -> None:
     with journal.writing() as page:
         state, allocations = page.state, [Allocation.parse(each) for each in wanted]
-        parts = divide(allocations, _sound(page).books, state.terms.account, state.drawn, today())
+        # With periods a part holds in each of them, so it is cut from the budget that a new period starts with.
+        books = _sound(page).within(UNTOUCHED).books
+        parts = divide(allocations, books, state.terms.account, state.drawn_in(UNTOUCHED), today())
         if not set(parts) <= set(state.terms.parts):
             page.append(BudgetDivided(parts))
 
@@ -49,7 +51,7 @@ def require_room(page: Page, amended: State) -> None:
     if (old.parts or old.partners) and (old.account.rule, old.account.order) != (new.account.rule, new.account.order):
         message = "The budget is allocated or shared, and that cannot be restated under another rule or order."
         raise _refused("budget.rule_fixed", message, "Keep the rule and the order, or withdraw the allocations first.")
-    if not Cost().within(standing_in(page, amended).books.free):
+    if not Cost().within(standing_in(page, amended).within(UNTOUCHED).books.free):
         message = "The new budget would not cover what is spent and what its allocations still hold."
         raise _refused("budget.overallocated", message, "Shrink or withdraw an allocation first.")
 
@@ -68,6 +70,9 @@ def share(journal: Journal, other: str, reason: str) -> None:
         if other in page.state.terms.partners:
             return
         sides = _sound(page), _sound(theirs)
+        if any(side.state.terms.declared.budget.period for side in sides):
+            message = "A budget with periods cannot be shared: the two tables may date the same rows differently."
+            raise _refused("budget.periods_unshared", message, "Keep the budgets apart, on record. They then add up.")
         if page.state.terms.account != theirs.state.terms.account:
             message = f'"{other}" has another budget: {budget_words(theirs.state.terms.declared.budget)}.'
             raise _refused("budget.not_alike", message, "Amend one budget to equal the other, then share them.")

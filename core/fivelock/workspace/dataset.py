@@ -4,13 +4,13 @@ from collections.abc import Iterable, Mapping
 
 from fivelock.governance import ROLES, Role
 from fivelock.governance.access import denied
-from fivelock.governance.allocations import Allocated
+from fivelock.governance.allocations import Allocated, floored
 from fivelock.ledger.events import Exported
 from fivelock.ledger.signing import SignedHead
 from fivelock.locks import BiasVerdict, Check
 from fivelock.privacy.accounting import Balance, Cost
-from fivelock.privacy.batch import plan_batch
 from fivelock.privacy.context import Context
+from fivelock.privacy.periods import Lifetime
 from fivelock.spec.dataset import Spec
 from fivelock.spec.errors import BadInput
 from fivelock.spec.query import Query
@@ -22,11 +22,12 @@ from fivelock.workspace.gate import release_all
 from fivelock.workspace.home import Home
 from fivelock.workspace.journal import Journal
 from fivelock.workspace.officer import Officer
+from fivelock.workspace.periods import Period, period_or_latest, periods_of
 from fivelock.workspace.release import Release, release_of
 from fivelock.workspace.reports import Reports
 from fivelock.workspace.requests import Request, case_named, request_of, status_of
-from fivelock.workspace.review import Ask, review
-from fivelock.workspace.standing import standing_of
+from fivelock.workspace.review import Ask, planned_by_period, review
+from fivelock.workspace.standing import Standing, standing_of
 from fivelock.workspace.steward import Steward
 
 
@@ -95,8 +96,22 @@ class Dataset:
         self.require(*ROLES)
         return Assessment(self._home, self._journal, self.require)
 
-    def balance(self) -> Balance:
-        return self._journal.state().balance
+    def balance(self, period: str | None = None) -> Balance:
+        """Where the budget has periods: that of this period, by default the latest that is open."""
+        state = self._journal.state()
+        return state.balance_in(period_or_latest(state, period))
+
+    def periods(self) -> tuple[Period, ...]:
+        """Those that a steward has opened, oldest first, each with its balance. Empty for a budget with no periods."""
+        return periods_of(self._journal.state())
+
+    def lifetime(self) -> Lifetime | None:
+        """The total for someone who is present in every period released so far. None for a budget with no periods."""
+        return self._journal.state().lifetime
+
+    def _standing(self, period: str | None) -> Standing:
+        standing = standing_of(self._journal)
+        return standing.within(period_or_latest(standing.state, period))
 
     def check(self, query: Query) -> Check:
         """The five locks. This reads no rows, spends nothing and records nothing."""
@@ -132,17 +147,17 @@ class Dataset:
             self.steward.amend(spec.replace(dataset=about, budget=body.change.budget), body.change.reason)
         return ()
 
-    def allocations(self) -> tuple[Allocated, ...]:
+    def allocations(self, period: str | None = None) -> tuple[Allocated, ...]:
         """The parts of the budget, each with its balance."""
-        return standing_of(self._journal).books.parts
+        return self._standing(period).books.parts
 
-    def unallocated(self) -> Cost:
+    def unallocated(self, period: str | None = None) -> Cost:
         """What is neither spent nor held by a part. Those who are named in no part draw on this."""
-        return standing_of(self._journal).books.free
+        return floored(self._standing(period).books.free)
 
-    def available(self) -> Cost:
+    def available(self, period: str | None = None) -> Cost:
         """The most that this user could spend on one query."""
-        return standing_of(self._journal).largest.left
+        return self._standing(period).largest.left
 
     def releases(self) -> tuple[Release, ...]:
         """Oldest first."""
@@ -150,8 +165,7 @@ class Dataset:
 
     def plan_batch(self, queries: Iterable[Query], share: float) -> tuple[Query, ...]:
         """The queries with costs that split this share of the whole budget by their importance."""
-        standing = standing_of(self._journal)
-        return plan_batch(tuple(queries), share, standing.state.context, standing.own_balance)
+        return planned_by_period(standing_of(self._journal), tuple(queries), share)
 
     def bias_verdicts(self) -> Mapping[str, BiasVerdict]:
         """By column: the measured or attested verdicts on clipping that now stand."""

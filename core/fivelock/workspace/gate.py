@@ -19,6 +19,7 @@ from fivelock.spec.findings import Light
 from fivelock.workspace import holdings
 from fivelock.workspace.home import Home
 from fivelock.workspace.journal import ATTEMPTS, Journal, unsettled
+from fivelock.workspace.periods import within_lifetime
 from fivelock.workspace.release import Release, release_of
 from fivelock.workspace.requests import approval_of, for_queries, is_usable
 from fivelock.workspace.review import Ask, Reviewed, review
@@ -32,6 +33,10 @@ class _Unpaid:
     plan: Plan
     answer: Answer
     lights: tuple[Light, ...]
+
+    @property
+    def period(self) -> str | None:
+        return self.reviewed.ask.query.period
 
 
 def require_passing(journal: Journal, reviews: Sequence[Reviewed]) -> None:
@@ -91,13 +96,21 @@ def _measure(home: Home, state: State, fresh: Sequence[Reviewed]) -> list[_Unpai
 
 def _paying_parts(standing: Standing, due: Sequence[_Unpaid]) -> list[str | None] | None:
     """The allocation that each is drawn from; None where any is not covered."""
-    books, parts = standing.books, []
-    for cost in (each.plan.cost for each in due):
+    all_books = {period: standing.within(period).books for period in {each.period for each in due}}
+    parts = []
+    for period, cost in ((each.period, each.plan.cost) for each in due):
+        books = all_books[period]
         if not (able := [each.part for each in books.allowances(standing.known_as) if cost.within(each.left)]):
             return None
-        books = books.after(able[0], cost)
+        all_books[period] = books.after(able[0], cost)
         parts.append(able[0])
     return parts
+
+
+def _ambers(state: State, due: Sequence[_Unpaid]) -> list[object]:
+    """What other people's releases can change, and a light can turn amber on."""
+    periods = list(dict.fromkeys(each.period for each in due))
+    return [{*filter(None, [*state.charges, *periods])}, *map(state.bias_in, periods)]
 
 
 def _pay(
@@ -110,7 +123,9 @@ def _pay(
         # The edition covers the policy, a freeze, a deletion and the parts. A verdict on bias can turn a light amber.
         if standing.fault or state.edition != checked.edition or not is_usable(state, approval):
             return None
-        if state.terms.policy.approve_amber and state.bias != checked.bias:
+        if state.terms.policy.approve_amber and _ambers(state, due) != _ambers(checked, due):
+            return None
+        if due and not within_lifetime(state, [each.period for each in due]):
             return None
         if (parts := _paying_parts(standing, due)) is None:
             return None

@@ -104,13 +104,13 @@ class Registrar:
         if not proposal.bodies and not proposal.origin:
             return True
         proposal, approval = self._approved(proposal)
-        holding = self._folder / proposal.state.terms.holding
+        holding, wanted = self._folder / proposal.state.terms.holding, proposal.state.terms.declared.budget
         with holdings.locked(self._home):
             holdings.settle(self._home, self._ledger)
             try:
                 with self._journal.writing() as page:
                     page.require_sound()
-                    amending = page.state.registered and page.state.terms.account != proposal.state.terms.account
+                    amending = page.state.registered and page.state.terms.declared.budget != wanted
                     if page.state.edition != proposal.before.edition:
                         return False
                     if amending and page.state.spent != proposal.before.spent:

@@ -60,6 +60,7 @@ class Release:
             "replayed": self.replayed,
             "at": self.at,
             "version": self.version,
+            **({"period": self.query.period} if self.query.period else {}),
             "cost": self.cost,
             "locks": {light.lock: light.status for light in self.lights},
             "notes": list(self.answer.notes),

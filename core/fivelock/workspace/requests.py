@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
-from fivelock.governance.approvals import Case, mark
+from fivelock.governance.approvals import Case
+from fivelock.governance.marks import mark
 from fivelock.ledger.events import Approved, Asked, Change, Requested
 from fivelock.privacy.accounting import Account, Cost
 from fivelock.privacy.plan import Plan
@@ -79,7 +80,8 @@ def for_change(journal: Journal, terms: Terms, new: Spec, account: Account, reas
         and account.total.within(old.total)
         and Cost(account.epsilon, account.delta).within(Cost(old.epsilon, old.delta))
     )
-    if journal.access.alone or (lowered and new.dataset.unit == terms.declared.dataset.unit):
+    same_unit = (new.dataset.unit, new.budget.period) == (terms.declared.dataset.unit, terms.declared.budget.period)
+    if journal.access.alone or (lowered and same_unit):
         return None
     change = Change(new.dataset.unit, new.budget, " and ".join(guarantee_changes(terms.declared, new)), reason)
     why = ("On a server, raising a budget or changing the unit needs an officer.",)
@@ -117,7 +119,9 @@ def is_usable(state: State, approval: str | None) -> bool:
 
 def _stands(body: Requested, state: State) -> bool:
     terms = state.terms
-    if terms.deleted or body.version != terms.version:
+    periods = {each.query.period for each in body.queries} or {None}
+    # A period's rows, and so its approval, outlast the versions that only add other periods.
+    if terms.deleted or periods & terms.erased or any(terms.version_of(each) > body.version for each in periods):
         return False
     if body.change:
         return body.marks == (_change_mark(body.change, terms),)

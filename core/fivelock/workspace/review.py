@@ -49,28 +49,33 @@ def replay_key(query: Query, terms: Terms) -> str | None:
         return None
     # The declarations count as written, so that keeping bounds stops no replay. Only a query that cannot be asked
     # without the kept bounds depends on them.
-    columns: Mapping[str, Column] = terms.declared.columns
+    columns: Mapping[str, Column] = terms.written_columns
     try:
         scope_of(query, columns)
     except Refused:
         columns = terms.columns
     used = {name: written(columns[name]) for name in query.columns}
-    return _hashed([fingerprint(query, columns), terms.declared.dataset.unit, used, terms.version])
+    return _hashed([fingerprint(query, columns), terms.declared.dataset.unit, used, terms.version_of(query.period)])
 
 
 def review(standing: Standing, asks: Sequence[Ask], cache: Path) -> tuple[Reviewed, ...]:
     """Each query's lock 4 counts the cost of those before it, and a repeat of one of them is a replay."""
-    state, books, found = standing.state, standing.books, []
-    terms, balance = state.terms, state.balance
+    state, found = standing.state, []
+    terms, lifetime = state.terms, state.lifetime
+    periods = {ask.query.period for ask in asks}
+    balances = {period: state.balance_in(period) for period in periods}
+    all_books = {period: standing.within(period).books for period in periods}
+    bias = {period: state.bias_in(period) if period else state.bias for period in periods}
     fresh: set[str | None] = set()
     for ask in asks:
-        key = replay_key(ask.query, terms)
+        key, period = replay_key(ask.query, terms), ask.query.period
+        balance, books = balances[period], all_books[period]
         facts = locks.Facts(
             context=state.context,
             budget=terms.declared.budget,
             balance=balance,
             overrides=terms.overrides,
-            bias=state.bias,
+            bias=bias[period],
             earlier=state.earlier,
             replay=key is not None and (key in state.replays or key in fresh),
             cache=cache,
@@ -78,12 +83,17 @@ def review(standing: Standing, asks: Sequence[Ask], cache: Path) -> tuple[Review
             allowances=books.allowances(standing.known_as),
             frozen=terms.frozen,
             deleted=terms.deleted,
+            lifetime=lifetime,
+            periods=terms.periods,
+            erased=terms.erased,
         )
         check = locks.check(ask.query, facts)
         found.append(Reviewed(ask, key, check))
         if not check.refusals:
             paying = facts.paying(check.cost)
-            balance, books = balance.after(check.cost), books.after(paying.part if paying else None, check.cost)
+            balances[period] = balance.after(check.cost)
+            all_books[period] = books.after(paying.part if paying else None, check.cost)
+            lifetime = lifetime and lifetime.after(period, check.cost)
             fresh.add(key)
     waiting = reasons([each.check for each in found if _is_new(each.check)], terms.policy, terms.account)
     return tuple(replace(r, check=replace(r.check, approval=waiting)) if _is_new(r.check) else r for r in found)
@@ -97,8 +107,18 @@ def _has_cost(query: Query) -> bool:
     return any(getattr(query, field) is not None for field in COST_FIELDS)
 
 
+def planned_by_period(standing: Standing, queries: Sequence[Query], share: float) -> tuple[Query, ...]:
+    """As `plan_batch`, where the queries of each period split that share of its own budget."""
+    context, planned = standing.state.context, {}
+    for period in dict.fromkeys(query.period for query in queries) or [None]:
+        own = {index: query for index, query in enumerate(queries) if query.period == period}
+        balance = standing.within(period).own_balance
+        planned |= dict(zip(own, plan_batch(list(own.values()), share, context, balance), strict=True))
+    return tuple(planned[index] for index in range(len(queries)))
+
+
 def costed(standing: Standing, queries: Sequence[Query], share: float | None, cache: Path) -> tuple[Ask, ...]:
-    """The queries, with `share` of the budget split among those that have no cost.
+    """The queries, with `share` of the budget, or of each period's, split among those that have no cost.
 
     A plan follows the balance and earlier answers, so planning again would give other costs and pay a second time.
     A query that was released from a plan of this share therefore keeps the cost that it had.
@@ -112,14 +132,16 @@ def costed(standing: Standing, queries: Sequence[Query], share: float | None, ca
     weights = {index: query.importance or 1 for index, query in enumerate(queries) if index not in asks}
     marks = {index: _hashed([replay_key(queries[index], state.terms), share]) for index in weights}
     released = {stored.body.planned: stored.body.query for stored in state.releases}
-    balance = standing.own_balance
+    balances = {period: standing.within(period).own_balance for period in {query.period for query in queries}}
     for reviewed in review(standing, list(asks.values()), cache):
-        balance = balance.after(reviewed.check.cost)
+        balances[reviewed.ask.query.period] = balances[reviewed.ask.query.period].after(reviewed.check.cost)
     for index, mark in marks.items():
         if earlier := released.get(mark):
             asks[index] = Ask(earlier.replace(name=queries[index].name, purpose=queries[index].purpose), mark)
-    if rest := [index for index in weights if index not in asks]:
-        part = sum(weights[index] for index in rest) / sum(weights.values())
-        planned = plan_batch([queries[index] for index in rest], share * part, state.context, balance)
-        asks |= {index: Ask(query, marks[index]) for index, query in zip(rest, planned, strict=True)}
+    for period, balance in balances.items():
+        own = [index for index in weights if queries[index].period == period]
+        if rest := [index for index in own if index not in asks]:
+            part = sum(weights[index] for index in rest) / sum(weights[index] for index in own)
+            planned = plan_batch([queries[index] for index in rest], share * part, state.context, balance)
+            asks |= {index: Ask(query, marks[index]) for index, query in zip(rest, planned, strict=True)}
     return tuple(asks[index] for index in range(len(queries)))

@@ -1,7 +1,7 @@
 """A dataset's state as one person meets it today, with any datasets that share its budget."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime
 
 from fivelock.governance.allocations import Allocated, Books, balances, least
@@ -15,8 +15,8 @@ def today() -> date:
     return datetime.now(UTC).date()
 
 
-def _parts(state: State) -> tuple[Allocated, ...]:
-    return balances(state.terms.parts, state.drawn, today())
+def _parts(state: State, period: str | None = None) -> tuple[Allocated, ...]:
+    return balances(state.terms.parts, state.drawn_in(period), today()) if state.terms.parts else ()
 
 
 @dataclass(frozen=True)
@@ -24,6 +24,11 @@ class Standing:
     state: State
     partners: Sequence[State]
     known_as: frozenset[str]
+    period: str | None = None
+    """Whose budget and allocations these are. With None, what is left is left in every period."""
+
+    def within(self, period: str | None) -> "Standing":
+        return replace(self, period=period)
 
     @property
     def fault(self) -> str | None:
@@ -33,8 +38,9 @@ class Standing:
     @property
     def books(self) -> Books:
         partners = [partner for partner in self.partners if partner.registered]
-        left = least(*(state.balance.left for state in (self.state, *partners)))
-        return Books(left, _parts(self.state), tuple(part for partner in partners for part in _parts(partner)))
+        left = least(*(state.balance_in(self.period).left for state in (self.state, *partners)))
+        elsewhere = tuple(part for partner in partners for part in _parts(partner))
+        return Books(left, _parts(self.state, self.period), elsewhere)
 
     @property
     def largest(self) -> Allowance:

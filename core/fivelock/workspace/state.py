@@ -32,9 +32,13 @@ from fivelock.ledger.events import (
 from fivelock.privacy.accounting import Balance, Cost
 from fivelock.privacy.context import Context
 from fivelock.privacy.history import learn
+from fivelock.privacy.periods import Lifetime
 from fivelock.privacy.plan import Known
 from fivelock.spec.query import Query
 from fivelock.workspace.terms import Terms, written
+
+UNTOUCHED = ""
+"""Stands for any period that has no charge of its own."""
 
 
 @dataclass(frozen=True)
@@ -47,6 +51,8 @@ class Record:
     terms: Terms | None
     """None before registration."""
     spent: Cost
+    charges: Mapping[str | None, Cost] = field(default_factory=dict)
+    """As `State.charges`."""
 
 
 @dataclass(frozen=True)
@@ -64,9 +70,12 @@ class State:
     edition: int = 0
     """Counts the changes of terms, so that a writer can tell that what it checked still stands."""
     spent: Cost = field(default_factory=Cost)
+    """The sum of all charges, whatever their periods."""
     known: Known = field(default_factory=Known)
     records: tuple[Record, ...] = ()
     fault: str | None = None
+    charges: Mapping[str | None, Cost] = field(default_factory=dict)
+    """That sum by period. Those under None may have read any row, so they count against every period."""
 
     @property
     def terms(self) -> Terms:
@@ -76,7 +85,21 @@ class State:
 
     @property
     def balance(self) -> Balance:
-        return Balance(self.terms.account, self.spent)
+        """What a charge that may read any row is paid from. With periods, it is the fullest one's."""
+        return self.balance_in(None)
+
+    def spent_in(self, period: str | None) -> Cost:
+        return spent_in(self.charges, period)
+
+    def balance_in(self, period: str | None) -> Balance:
+        return Balance(self.terms.account, self.spent_in(period))
+
+    @property
+    def lifetime(self) -> Lifetime | None:
+        """None where the budget has no periods."""
+        if (period := self.terms.declared.budget.period) is None:
+            return None
+        return Lifetime(self.terms.account, period.every, tuple(sorted(filter(None, self.charges))), self.spent)
 
     @cached_property
     def context(self) -> Context:
@@ -98,11 +121,17 @@ class State:
 
     @cached_property
     def bias(self) -> Mapping[str, locks.BiasVerdict]:
+        """With periods, those of the latest."""
+        return self.bias_in(max(self.terms.periods, default=None))
+
+    def bias_in(self, period: str | None) -> Mapping[str, locks.BiasVerdict]:
         """The latest verdict on each column. One on other rows or other declarations has lapsed."""
         verdicts = {}
         for record in self.records:
             body, terms = record.body, record.terms
-            if terms is None or terms.version != self.terms.version:
+            if terms is None or terms.version < self.terms.version_of(period):
+                continue
+            if isinstance(body, Released) and body.period != period:
                 continue
             if isinstance(body, BiasAttested) and terms.agrees(self.terms, [body.column]):
                 verdicts[body.column] = locks.BiasVerdict("attested", body.acceptable, body.note, body.bounds)
@@ -115,9 +144,13 @@ class State:
     @cached_property
     def drawn(self) -> Mapping[str, Cost]:
         """All that was ever paid from each allocation, by its name."""
+        return self.drawn_in(None)
+
+    def drawn_in(self, period: str | None) -> Mapping[str, Cost]:
+        """The part of that which counts against this period."""
         drawn: dict[str, Cost] = {}
         for body in (stored.body for stored in self.releases):
-            if body.part is not None:
+            if body.part is not None and (period is None or body.period in (None, period)):
                 drawn[body.part] = drawn.get(body.part, Cost()) + body.cost
         return drawn
 
@@ -137,7 +170,19 @@ class State:
 
     def _stands(self, then: Terms, query: Query) -> bool:
         now = self.terms
-        return then.version == now.version and (then.declared is now.declared or then.agrees(now, query.columns))
+        same_rows = then.version_of(query.period) == now.version_of(query.period)
+        return same_rows and (then.declared is now.declared or then.agrees(now, query.columns))
+
+
+def spent_in(charges: Mapping[str | None, Cost], period: str | None) -> Cost:
+    """What counts against a period's budget; with None, the most that counts against any."""
+    own = [cost for name, cost in charges.items() if name is not None and period in (None, name)] or [Cost()]
+    return charges.get(None, Cost()) + Cost(max(cost.amount for cost in own), max(cost.delta for cost in own))
+
+
+def _opened(terms: Terms, periods: tuple[str, ...]) -> Terms:
+    opened = dict.fromkeys(periods, terms.version)
+    return replace(terms, periods={**terms.periods, **opened}, erased=terms.erased.difference(periods))
 
 
 def _amended(terms: Terms, body: Amended) -> Terms:
@@ -145,17 +190,21 @@ def _amended(terms: Terms, body: Amended) -> Terms:
     kept = {n: b for n, b in terms.kept.items() if written(old.columns.get(n)) == written(new.columns.get(n))}
     # An override was a judgement of one budget against one policy.
     overrides = terms.overrides if (old.budget, old.policy) == (new.budget, new.policy) else {}
+    if old.budget.period != new.budget.period:
+        terms = _opened(replace(terms, periods={}, erased=frozenset()), body.periods)
     return replace(terms, declared=new, account=body.account, holding=body.holding, kept=kept, overrides=overrides)
 
 
 def _terms_after(terms: Terms | None, body: Body | None) -> Terms | None:
     if terms is None:
         if isinstance(body, Registered):
-            return Terms(body.declared, body.account, body.settings, body.holding, uploader=body.steward)
+            terms = Terms(body.declared, body.account, body.settings, body.holding, uploader=body.steward)
+            return _opened(terms, body.periods)
         return None
     match body:
         case Versioned():
-            return replace(terms, version=body.version, settings=body.settings, holding=body.holding, deleted=False)
+            terms = replace(terms, version=body.version, settings=body.settings, holding=body.holding, deleted=False)
+            return _opened(terms, body.periods)
         case Amended():
             return _amended(terms, body)
         case Overridden():
@@ -197,16 +246,16 @@ def supposing(state: State, body: Body | None) -> State:
     if terms and isinstance(body, Amended):
         return replace(state, known=_relearned(state))
     if terms and isinstance(body, Released):
-        known = learn(state.known, body.query, terms.columns, body.answer)
-        return replace(state, spent=state.spent + body.cost, known=known)
+        state = replace(state, known=learn(state.known, body.query, terms.columns, body.answer))
     if terms and isinstance(body, Charge):
-        return replace(state, spent=state.spent + body.cost)
+        charges = {**state.charges, body.period: state.charges.get(body.period, Cost()) + body.cost}
+        return replace(state, spent=state.spent + body.cost, charges=charges)
     return state
 
 
 def after(state: State, event: Event, body: Body | None) -> State:
     state = supposing(state, body)
-    record = Record(event, body, state.registered, state.spent)
+    record = Record(event, body, state.registered, state.spent, state.charges)
     return replace(state, records=(*state.records, record), fault=state.fault or _miscount(record))
 
 
@@ -217,6 +266,10 @@ def _miscount(record: Record) -> str | None:
         return f"Event {number} charges something other than the cost of its plan."
     if isinstance(body, Released) and body.spent != record.spent:
         return f"The running total of event {number} is not the sum of the charges up to it."
-    if record.terms and not record.spent.within(record.terms.account.total):
+    if not isinstance(body, Charge | Amended) or record.terms is None:
+        return None
+    if record.terms.declared.budget.period is None and any(record.charges):
+        return f"At event {number} there are charges to a period, and the budget has no periods."
+    if not spent_in(record.charges, None).within(record.terms.account.total):
         return f"The charges up to event {number} exceed the budget."
     return None

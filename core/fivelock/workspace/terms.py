@@ -11,6 +11,7 @@ from fivelock.privacy.accounting import Account
 from fivelock.privacy.scope import Bounds
 from fivelock.spec.columns import Column
 from fivelock.spec.dataset import About, Budget, Policy, Spec
+from fivelock.spec.periods import PeriodColumn
 from fivelock.spec.reading import ReadSettings
 
 
@@ -35,6 +36,14 @@ class Terms:
     """The datasets that share this budget."""
     apart: tuple[str, ...] = ()
     """Those with overlapping ids that a steward has said do not."""
+    periods: Mapping[str, int] = field(default_factory=dict)
+    """Each open period, with the version at which its rows last changed."""
+    erased: frozenset[str] = frozenset()
+    """The open periods whose rows are gone. Their answers still replay."""
+
+    def version_of(self, period: str | None) -> int:
+        """The version that a query of this period depends on."""
+        return self.version if period is None else self.periods.get(period, self.version)
 
     @cached_property
     def policy(self) -> Policy:
@@ -42,17 +51,25 @@ class Terms:
         return tightened(self.declared.policy, self.limit)
 
     @cached_property
+    def written_columns(self) -> Mapping[str, Column]:
+        """The declared columns, with a mark on the one that the budget's periods follow."""
+        columns = dict(self.declared.columns)
+        if period := self.declared.budget.period:
+            columns[period.column] = PeriodColumn.parse({**dict(iter(columns[period.column])), "every": period.every})
+        return columns
+
+    @cached_property
     def columns(self) -> Mapping[str, Column]:
         """The declared columns, with kept bounds in place of "auto"."""
         return {
             name: column.replace(bounds=self.kept[name]) if name in self.kept else column
-            for name, column in self.declared.columns.items()
+            for name, column in self.written_columns.items()
         }
 
     def agrees(self, other: "Terms", columns: Iterable[str]) -> bool:
         """Whether both protect the same unit, and declare these columns alike."""
         mine, theirs = self.declared, other.declared
-        return mine.dataset.unit == theirs.dataset.unit and all(
+        return (mine.dataset.unit, mine.budget.period) == (theirs.dataset.unit, theirs.budget.period) and all(
             written(mine.columns.get(name)) == written(theirs.columns.get(name)) for name in columns
         )
 
@@ -81,7 +98,8 @@ def unit_words(about: About) -> str:
 def budget_words(budget: Budget) -> str:
     extras = {"threshold_delta": budget.threshold_delta, "order": budget.order}
     rule = ", ".join([budget.accounting, *(f"{name} {x:.15g}" for name, x in extras.items() if x is not None)])
-    return f"ε {budget.epsilon:.15g}, δ {budget.delta:.15g} ({rule})"
+    each = f' for each {budget.period.every} of "{budget.period.column}"' if budget.period else ""
+    return f"ε {budget.epsilon:.15g}, δ {budget.delta:.15g} ({rule}){each}"
 
 
 def guarantee_changes(old: Spec, new: Spec) -> list[str]:
