@@ -3,22 +3,27 @@
 import streamlit as st
 
 from fivelock.spec.errors import BadInput, Refused
+from fivelock_dashboard import keeping
 from fivelock_dashboard.door import is_admitted, show_account, show_door
 from fivelock_dashboard.navigation import PLACES, Place, menu, page_at
 from fivelock_dashboard.session import rights
-from fivelock_dashboard.sidebar import show_sidebar
+from fivelock_dashboard.sidebar import show_sidebar, show_strip
 from fivelock_dashboard.theme import ICON, LOGO, STYLE
 from fivelock_dashboard.widgets import show_error
 
+# Streamlit shows its menu, and with it the choice of light or dark, only if the menu holds something of ours.
+_ABOUT = "**Fivelock** answers questions about a table of people, with differential privacy."
+
 
 def draw() -> None:
-    st.set_page_config(page_icon=str(ICON), layout="wide", initial_sidebar_state=250)
+    st.set_page_config(page_icon=str(ICON), layout="wide", initial_sidebar_state=250, menu_items={"About": _ABOUT})
     st.logo(str(LOGO), size="large", icon_image=str(ICON))
     if not is_admitted():
         st.navigation(menu(), position="hidden")
         st.set_page_config(page_title="Fivelock")
         show_door()
         return
+    keeping.restore()
     held = rights()
     page = st.navigation(menu(held), expanded=True)
     place = PLACES[page.url_path or "start"]
@@ -28,12 +33,14 @@ def draw() -> None:
         with st.sidebar:
             show_account()
             show_sidebar()
+        show_strip()
         if place.is_open_to(held):
             page.run()
         else:
             _turn_away(place)
     except (BadInput, Refused) as error:
         show_error(error)
+    keeping.save()
 
 
 def _turn_away(place: Place) -> None:

@@ -9,6 +9,7 @@ from fivelock.audit import ADAPTERS, Adapter, Audit, audit_library
 from fivelock.charts import fit_histogram, fit_qq
 from fivelock.spec.errors import BadInput
 from fivelock.spec.findings import Finding
+from fivelock_dashboard.analyst.display import show_chart
 from fivelock_dashboard.widgets import show_error, show_findings
 
 _RESULTS = "auditor.results"
@@ -66,8 +67,10 @@ def _compare(results: dict[str, Audit | BadInput]) -> None:
         st.subheader("The noise that each drew", anchor=False)
         for tab, (_, fit) in zip(st.tabs([adapter.title for adapter, _ in fits]), fits, strict=True):
             left, right = tab.columns(2)
-            left.altair_chart(fit_histogram(fit), width="stretch", theme=None)
-            right.altair_chart(fit_qq(fit), width="stretch", theme=None)
+            with left:
+                show_chart(fit_histogram(fit))
+            with right:
+                show_chart(fit_qq(fit))
 
 
 def _for_this_page(finding: Finding) -> Finding:

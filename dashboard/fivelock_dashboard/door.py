@@ -5,6 +5,7 @@ import logging
 import streamlit as st
 
 from fivelock.spec.errors import BadInput
+from fivelock_dashboard import keeping
 from fivelock_dashboard.session import VIEW, is_server, roles, signed_in, workspace
 from fivelock_dashboard.widgets import plain
 
@@ -62,6 +63,7 @@ def _out_of_order(error: BadInput) -> None:
 
 def _sign_out() -> None:
     if st.button("Sign out", icon=":material/logout:"):
+        keeping.forget()
         st.session_state.clear()
         st.logout()
         st.stop()

@@ -43,6 +43,7 @@ SETTINGS: dict[str, object] = {
     "client.showErrorDetails": "none",
     "client.showErrorLinks": False,
     "client.toolbarMode": "minimal",
+    "global.disableWidgetStateDuplicationWarning": True,
     "logger.enableRich": False,
     "logger.hideWelcomeMessage": True,
     "logger.level": "warning",
@@ -128,6 +129,7 @@ def _serve(host: str, port: int, sign_in: SignIn | None, open_browser: bool) -> 
     import streamlit as st
 
     from fivelock_dashboard.app import apologise, draw
+    from fivelock_dashboard.keeping import naming_browsers
 
     forbid_address_lookups()
     own = f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
@@ -149,6 +151,7 @@ def _serve(host: str, port: int, sign_in: SignIn | None, open_browser: bool) -> 
         yield
 
     guards.insert(0, Middleware(TrustedHostMiddleware, allowed_hosts=[*hosts, "[::1]"]))
+    guards.append(Middleware(naming_browsers))
     app = st.App(draw, secrets=secrets, lifespan=announce, middleware=guards, on_script_error=apologise)
     app.run(config={**SETTINGS, **THEME, "server.address": host, "server.allowedHosts": hosts, "server.port": port})
 

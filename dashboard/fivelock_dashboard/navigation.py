@@ -6,6 +6,9 @@ from typing import Literal, NoReturn, TypeAlias
 
 import streamlit as st
 
+from fivelock_dashboard.clicks import answer_late_clicks, start_watching
+from fivelock_dashboard.visits import arrive
+
 Right: TypeAlias = Literal["steward", "analyst", "officer", "uploader", "workspace officer"]
 _ASKERS: tuple[Right, ...] = ("analyst", "steward")
 
@@ -23,7 +26,10 @@ class Place:
         return not self.needs or not rights.isdisjoint(self.needs)
 
     def draw(self) -> None:
+        arrive(self.module)
+        start_watching()
         import_module(f"fivelock_dashboard.{self.module}").page()
+        answer_late_clicks()
 
 
 PLACES = {

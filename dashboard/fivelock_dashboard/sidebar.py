@@ -1,8 +1,11 @@
 """What stands beside every page: the dataset, who is protected, and the budget."""
 
+from html import escape
+
 import streamlit as st
 
 from fivelock.spec.dataset import About
+from fivelock_dashboard.gauge import show_gauge
 from fivelock_dashboard.session import current_dataset
 from fivelock_dashboard.widgets import plain
 
@@ -18,7 +21,7 @@ def show_sidebar() -> None:
     if dataset is None:
         st.caption("No dataset is open.")
         return
-    from fivelock.charts import gauge
+    from fivelock.charts.labels import percent
 
     balance, about = dataset.balance(), dataset.spec.dataset
     st.markdown(f"**{plain(about.name)}**  \n{protected(about)}")
@@ -26,7 +29,25 @@ def show_sidebar() -> None:
         st.markdown(":red-badge[:material/ac_unit: Frozen by an officer]", help=plain(dataset.frozen))
     if dataset.deleted:
         st.markdown(":gray-badge[:material/delete: Its rows are deleted]")
-    st.altair_chart(gauge(balance.share_spent), width="stretch")
+    show_gauge(balance.share_spent)
     words, own = balance.account.words, dataset.available()
-    yours = f"  \nOpen to you: {words(own)}" if own != balance.left and dataset.roles - {"officer"} else ""
-    st.caption(f"Budget left: {words(balance.left)}{yours}")
+    yours = (
+        f"  \nOpen to you: {percent(balance.share(own))}" if own != balance.left and dataset.roles - {"officer"} else ""
+    )
+    exact = f"That is {words(balance.left)}, of {words(balance.account.total)}."
+    st.caption(f"Budget left: {percent(max(1 - balance.share_spent, 0))}{yours}", help=exact)
+
+
+def show_strip() -> None:
+    """The same in two lines at the top, which the style sheet shows only while the sidebar is shut."""
+    with st.container(key="strip"):
+        if (dataset := current_dataset()) is None:
+            return
+        from fivelock.charts.labels import percent
+
+        about, left = dataset.spec.dataset, percent(max(1 - dataset.balance().share_spent, 0))
+        state = " · Frozen" if dataset.frozen else " · Its rows are deleted" if dataset.deleted else ""
+        st.html(
+            f"<div><strong>{escape(about.name)}</strong>{state}</div>"
+            f"<div>{left} of the budget is left · Each {escape(about.unit_name)} is protected</div>"
+        )

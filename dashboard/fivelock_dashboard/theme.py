@@ -1,4 +1,4 @@
-"""The dashboard's look. Its fonts and icons are those that Streamlit serves itself."""
+"""The dashboard's look, in light and dark. Its fonts and icons are those that Streamlit serves itself."""
 
 from pathlib import Path
 
@@ -6,26 +6,34 @@ ICON = Path(__file__).with_name("icon.svg")
 LOGO = Path(__file__).with_name("logo.svg")
 STYLE = Path(__file__).with_name("style.css")
 
+COLOURS = {
+    "primaryColor": ("#1f5f8b", "#7ab8e8"),
+    "backgroundColor": ("#ffffff", "#12181f"),
+    "secondaryBackgroundColor": ("#f2f5f8", "#1d2630"),
+    "textColor": ("#1c2733", "#e6ebf0"),
+    "linkColor": ("#1f5f8b", "#7ab8e8"),
+    "borderColor": ("#c9d2db", "#3d4a58"),
+    "blueTextColor": ("#17507a", "#9ccbf2"),
+    "greenTextColor": ("#17683a", "#7fdca4"),
+    "orangeTextColor": ("#8a5200", "#ffc46b"),
+    "yellowTextColor": ("#6f5500", "#f5e08a"),
+    "redTextColor": ("#b3261e", "#ffa39b"),
+    "violetTextColor": ("#583f9e", "#cdb8ff"),
+    "grayTextColor": ("#55626f", "#b0bcc8"),
+    "sidebar.backgroundColor": ("#f2f5f8", "#1d2630"),
+    "sidebar.secondaryBackgroundColor": ("#ffffff", "#12181f"),
+}
+"""In light and in dark. The page follows the system's choice, until its menu makes another."""
+
 THEME: dict[str, object] = {
-    "theme.base": "light",
-    "theme.primaryColor": "#1f5f8b",
-    "theme.backgroundColor": "#ffffff",
-    "theme.secondaryBackgroundColor": "#f2f5f8",
-    "theme.textColor": "#1c2733",
-    "theme.linkColor": "#1f5f8b",
-    "theme.borderColor": "#d5dce3",
-    "theme.greenTextColor": "#17683a",
-    "theme.orangeTextColor": "#8a5200",
-    "theme.redTextColor": "#b3261e",
-    "theme.grayTextColor": "#55626f",
+    **{f"theme.light.{name}": light for name, (light, _) in COLOURS.items()},
+    **{f"theme.dark.{name}": dark for name, (_, dark) in COLOURS.items()},
     "theme.baseFontSize": 15,
     "theme.baseRadius": "6px",
     "theme.headingFontSizes": ["2rem", "1.45rem", "1.2rem", "1.05rem", "1rem", "1rem"],
     "theme.headingFontWeights": [700, 600, 600, 600, 600, 600],
     "theme.metricValueFontSize": "1.6rem",
     "theme.showWidgetBorder": True,
-    "theme.paddingTop": "2.5rem",
+    "theme.paddingTop": "3.25rem",
     "theme.paddingBottom": "4rem",
-    "theme.sidebar.backgroundColor": "#f2f5f8",
-    "theme.sidebar.secondaryBackgroundColor": "#ffffff",
 }

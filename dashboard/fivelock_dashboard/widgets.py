@@ -7,6 +7,7 @@ import streamlit as st
 
 from fivelock.spec.errors import BadInput, Pending, Refused
 from fivelock.spec.findings import Finding, Status
+from fivelock_dashboard.wording import on_screen
 
 _BADGES: Mapping[Status, str] = {
     "green": ":green-badge[:material/check_circle: Green]",
@@ -28,6 +29,11 @@ def plain(text: object) -> str:
     return _PUNCTUATION.sub(r"\\\g<0>", _FOUND_LATER.sub("\u2060", " ".join(str(text).split())))
 
 
+def said(text: str) -> str:
+    """As `plain`, for a sentence of Fivelock's own, which may name a field of a spec file."""
+    return plain(on_screen(text))
+
+
 def badge(status: Status) -> str:
     """Markdown for a status: a word and a symbol, besides the colour."""
     return _BADGES[status]
@@ -36,9 +42,9 @@ def badge(status: Status) -> str:
 def show_findings(findings: Iterable[Finding], lock: str = "") -> None:
     lead = f"**{lock}.** " if lock else ""
     for finding in findings:
-        lines = [f"{badge(finding.status)} {lead}{plain(finding.message)}"]
+        lines = [f"{badge(finding.status)} {lead}{said(finding.message)}"]
         if finding.fix:
-            lines.append(f"**What to do:** {plain(finding.fix)}")
+            lines.append(f"**What to do:** {said(finding.fix)}")
         if finding.override:
             lines.append(f"**Overridden by a steward:** {plain(finding.override)}")
         st.markdown("  \n".join(lines))

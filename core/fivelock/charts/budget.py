@@ -8,15 +8,23 @@ from fivelock.charts.labels import percent
 _SLACK = 1e-9  # Shares are floats, and 0.1 + 0.2 + 0.7 is not over the budget.
 
 
-def gauge(share_spent: float, share_asked: float = 0.0) -> alt.LayerChart:
-    """The budget as a bar: what is spent is solid, and what a query asks for is outlined."""
+def is_over(share: float) -> bool:
+    return share > 1 + _SLACK
+
+
+def gauge_words(share_spent: float, share_asked: float) -> list[str]:
     after = share_spent + share_asked
-    over = after > 1 + _SLACK
     parts = [f"{percent(share_spent)} spent"]
     if share_asked:
         parts.append(f"{percent(share_asked)} asked")
     left = 0.0 if abs(1 - after) <= _SLACK else abs(1 - after)
-    parts.append(f"{percent(left)} over the budget" if over else f"{percent(left)} left")
+    return [*parts, f"{percent(left)} over the budget" if is_over(after) else f"{percent(left)} left"]
+
+
+def gauge(share_spent: float, share_asked: float = 0.0) -> alt.LayerChart:
+    """The budget as a bar: what is spent is solid, and what a query asks for is outlined."""
+    after = share_spent + share_asked
+    over, parts = is_over(after), gauge_words(share_spent, share_asked)
     words = "  ·  ".join(parts)
 
     end = min(after, 1.5) if over else 1.0

@@ -105,6 +105,12 @@ class Staged:
         self.require_open()
         return Staged(self._home, self._source, self._name, settings, progress)
 
+    def sheets(self) -> tuple[str, ...]:
+        """The names of a workbook's sheets. Any other source has none, and nor has a workbook inside an archive."""
+        from fivelock.tables.sources.sheets import sheet_names
+
+        return sheet_names(self.source) if self.table.settings.sheet and isinstance(self.source, Path) else ()
+
     def require_open(self) -> None:
         if not self._finalise.alive:
             raise BadInput(f"{self._name}: is no longer held. Upload it again.")

@@ -9,7 +9,7 @@ from fivelock.spec.errors import BadInput, Pending, Refused
 from fivelock.workspace import Dataset, Release
 from fivelock_dashboard.analyst.builder import build_query
 from fivelock_dashboard.analyst.display import show_heading, show_table
-from fivelock_dashboard.analyst.draft import BLANK, Draft, draft_of, essence, examples
+from fivelock_dashboard.analyst.draft import Draft, draft_of, essence, examples
 from fivelock_dashboard.analyst.lights import show_concerns, show_lights
 from fivelock_dashboard.analyst.preview import show_cost_and_error, show_details
 from fivelock_dashboard.analyst.result import show_result
@@ -18,7 +18,7 @@ from fivelock_dashboard.analyst.suggestions import show_suggestions
 from fivelock_dashboard.analyst.words import declaration
 from fivelock_dashboard.navigation import page_at
 from fivelock_dashboard.session import needed_dataset
-from fivelock_dashboard.widgets import plain, show_error
+from fivelock_dashboard.widgets import plain, said, show_error
 
 _SCROLL_TO_TOP = """<script>document.querySelector('[data-testid="stMain"]')?.scrollTo(0, 0)</script>"""
 
@@ -41,7 +41,7 @@ def page() -> None:
     except BadInput as error:
         with answer:
             st.subheader("The question is not complete yet", anchor=False)
-            st.info("  \n".join(map(plain, str(error).splitlines())), icon=":material/edit:")
+            st.info("  \n".join(map(said, str(error).splitlines())), icon=":material/edit:")
         return
 
     release = draft.answer[1] if check.replay and draft.answer and draft.answer[0] == essence(query) else None
@@ -66,7 +66,7 @@ def _starters(dataset: Dataset, draft: Draft) -> None:
         chosen = st.menu_button("Examples", range(len(queries)), format_func=lambda at: plain(queries[at].title))
         if chosen is not None:
             draft.load(queries[chosen])
-    st.button("New question", on_click=draft.load, args=(BLANK,))
+    st.button("New question", on_click=draft.start_again)
 
 
 def _before(check: Check, dataset: Dataset, draft: Draft) -> None:

@@ -5,19 +5,19 @@ from contextlib import suppress
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
-from fivelock import charts
 from fivelock.charts.labels import percent
 from fivelock.locks import Check
 from fivelock.privacy.accounting import Cost
 from fivelock.spec.dataset import About
 from fivelock.spec.errors import BadInput, Pending, Refused
 from fivelock.workspace import Dataset
-from fivelock_dashboard.analyst.display import show_chart
 from fivelock_dashboard.analyst.draft import Draft, Item, draft_of, examples, uncosted
 from fivelock_dashboard.analyst.lights import show_concerns, show_lights
 from fivelock_dashboard.analyst.releases import open_release
 from fivelock_dashboard.analyst.spending import release_button
 from fivelock_dashboard.analyst.words import errors_words, particulars, price, title_of
+from fivelock_dashboard.gauge import show_gauge
+from fivelock_dashboard.keeping import kept
 from fivelock_dashboard.navigation import page_at
 from fivelock_dashboard.session import needed_dataset
 from fivelock_dashboard.widgets import badge, plain, show_error
@@ -42,8 +42,7 @@ def page() -> None:
         100,
         50,
         format="%d%%",
-        key=f"{dataset.name}/batch_share",
-        persist_state="session",
+        **kept(f"{dataset.name}/batch_share"),
     )
     gauge = st.container()
     cards = {item.number: _show_item(item, draft, dataset.spec.dataset) for item in draft.batch}
@@ -69,7 +68,7 @@ def _show_split(
     balance = dataset.balance()
     checks = [dataset.check(query) for query in dataset.plan_batch([item.query for item in waiting], share)]
     with gauge:
-        show_chart(charts.gauge(balance.share_spent, balance.share(sum((one.cost for one in checks), Cost()))))
+        show_gauge(balance.share_spent, balance.share(sum((one.cost for one in checks), Cost())))
     for item, check in zip(waiting, checks, strict=True):
         with cards[item.number]:
             _show_plan(check, dataset)

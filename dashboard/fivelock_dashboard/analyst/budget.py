@@ -2,16 +2,16 @@
 
 import streamlit as st
 
-from fivelock import charts
 from fivelock.charts.labels import percent
 from fivelock.privacy.accounting import Account
 from fivelock.privacy.composition import Steps, total_by_pld, totals_by_rule
 from fivelock.privacy.rounding import number
 from fivelock.report.guarantee import describe
 from fivelock.workspace import Dataset
-from fivelock_dashboard.analyst.display import show_chart, show_table
+from fivelock_dashboard.analyst.display import show_table
 from fivelock_dashboard.analyst.parts import show_part
 from fivelock_dashboard.analyst.words import moment
+from fivelock_dashboard.gauge import show_gauge
 from fivelock_dashboard.session import needed_dataset
 from fivelock_dashboard.widgets import plain
 
@@ -33,7 +33,7 @@ def page() -> None:
         "The budget limits what all the answers together can reveal, and what is spent never comes back. "
         + plain(guarantee.risk)
     )
-    show_chart(charts.gauge(balance.share_spent))
+    show_gauge(balance.share_spent)
     for place, (title, cost) in zip(
         st.columns(3, border=True),
         {"Total": account.total, "Spent": balance.spent, "Left": balance.left}.items(),

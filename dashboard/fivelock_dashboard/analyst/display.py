@@ -13,6 +13,10 @@ from fivelock_dashboard.widgets import plain
 
 _MOST_STATIC_ROWS = 40
 _MOST_CHART_LINES = 30
+_INK = "currentColor"
+
+# Altair would check every part of every chart against its schema, which takes longer than all the rest of a page.
+alt.utils.schemapi.disable_debug_mode()
 
 
 def show_heading(query: Query, about: About) -> None:
@@ -34,10 +38,16 @@ def show_table(headers: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
 
 def show_chart(chart: alt.LayerChart, lines: int = 0) -> None:
     """A chart of many lines scrolls in a frame, so that what follows it stays within reach."""
+    spec = chart.to_dict(validate=False)
+    config = spec.setdefault("config", {})
+    # A chart's words take the colour of the page's, in light and in dark.
+    for part in ("axis", "legend"):
+        config[part] = {**config.get(part, {}), "labelColor": _INK, "titleColor": _INK}
+    for part in ("text", "title"):
+        config[part] = {**config.get(part, {}), "color": _INK}
     if lines <= _MOST_CHART_LINES:
-        st.altair_chart(chart, width="stretch")
+        st.vega_lite_chart(spec=spec, width="stretch")
         return
-    framed = chart.copy()
-    framed.config = {**chart.to_dict(validate=False)["config"], "axisX": {"orient": "top"}, "legend": {"orient": "top"}}
-    st.container(height=560).altair_chart(framed, width="stretch")
+    config |= {"axisX": {"orient": "top"}, "legend": {**config["legend"], "orient": "top"}}
+    st.container(height=560).vega_lite_chart(spec=spec, width="stretch")
     st.caption("Scroll in the chart for more.")

@@ -2,21 +2,16 @@
 
 from dataclasses import dataclass, field
 from functools import cache
-from typing import Literal, TypedDict
 
 import streamlit as st
 
 from fivelock.spec.files import load_spec
 from fivelock.spec.query import Query
 from fivelock.workspace import Dataset, Release
+from fivelock_dashboard.keeping import Kept, keep, kept
 from fivelock_data import DEMO_SPEC
 
 BLANK = Query.parse({"statistics": ["units"], "share": 0.1})
-
-
-class Kept(TypedDict):
-    key: str
-    persist_state: Literal["session"]
 
 
 @dataclass
@@ -50,12 +45,15 @@ class Draft:
         self.generation += 1
         self._rows.clear()
 
+    def start_again(self) -> None:
+        self.answer = None
+        self.load(BLANK)
+
     def key(self, *name: object) -> str:
         return "/".join(map(str, (self.dataset, self.generation, *name)))
 
     def kept(self, *name: object) -> Kept:
-        """Arguments that make a widget keep its value while it is hidden, or another page is open."""
-        return {"key": self.key(*name), "persist_state": "session"}
+        return kept(self.key(*name))
 
     def rows(self, name: str, seeded: int) -> list[int]:
         """The numbers of the rows in a list that can grow and shrink. The first `seeded` come from the seed."""
@@ -91,7 +89,10 @@ def uncosted(query: Query) -> str:
 @cache
 def _demo_queries() -> dict[str, tuple[Query, ...]]:
     demo = load_spec(DEMO_SPEC)
-    return {demo.dataset.name: demo.queries}
+    # A share of the budget is plainer than the ε in which the demo's file gives each cost.
+    shares = [round((query.epsilon or 0) / demo.budget.epsilon, 2) for query in demo.queries]
+    queries = [query.replace(epsilon=None, share=share) for query, share in zip(demo.queries, shares, strict=True)]
+    return {demo.dataset.name: tuple(queries)}
 
 
 def examples(dataset: Dataset) -> tuple[Query, ...]:
@@ -100,7 +101,7 @@ def examples(dataset: Dataset) -> tuple[Query, ...]:
 
 
 def draft_of(dataset: Dataset) -> Draft:
-    drafts: dict[str, Draft] = st.session_state.setdefault("drafts", {})
+    drafts: dict[str, Draft] = st.session_state.setdefault(keep("drafts"), {})
     if dataset.name not in drafts:
         drafts[dataset.name] = Draft(dataset.name, next(iter(examples(dataset)), BLANK))
     return drafts[dataset.name]

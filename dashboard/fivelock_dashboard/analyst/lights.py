@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 import streamlit as st
 
 from fivelock.spec.findings import LOCK_TITLES, Light, LockName
-from fivelock_dashboard.widgets import badge, plain, show_findings
+from fivelock_dashboard.widgets import badge, said, show_findings
 
 QUESTIONS: Mapping[LockName, str] = {
     "parameters": "Is the privacy promise a meaningful one?",
@@ -39,4 +39,4 @@ def show_checks(lights: Sequence[Light]) -> None:
 
 def show_plan(title: str, explanation: Sequence[str]) -> None:
     with st.expander(title):
-        st.markdown("\n".join(f"{number}. {plain(line)}" for number, line in enumerate(explanation, 1)))
+        st.markdown("\n".join(f"{number}. {said(line)}" for number, line in enumerate(explanation, 1)))

@@ -2,11 +2,10 @@
 
 import streamlit as st
 
-from fivelock import charts
 from fivelock.governance import Allocated
 from fivelock.privacy.accounting import Balance
-from fivelock_dashboard.analyst.display import show_chart
 from fivelock_dashboard.analyst.words import price
+from fivelock_dashboard.gauge import show_gauge
 from fivelock_dashboard.widgets import plain
 
 
@@ -24,4 +23,4 @@ def show_part(part: Allocated, balance: Balance) -> None:
         if part.expired:
             st.caption(f"It spent {price(part.spent, balance)}. The rest has gone back to the unallocated budget.")
         else:
-            show_chart(charts.gauge(part.share_spent))
+            show_gauge(part.share_spent)

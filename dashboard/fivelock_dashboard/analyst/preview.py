@@ -12,6 +12,7 @@ from fivelock.workspace.home import Home
 from fivelock_dashboard.analyst.display import show_chart
 from fivelock_dashboard.analyst.lights import show_checks, show_plan
 from fivelock_dashboard.analyst.words import MOST_ERRORS, errors_words, price
+from fivelock_dashboard.gauge import show_gauge
 from fivelock_dashboard.session import workspace
 from fivelock_dashboard.widgets import plain
 
@@ -22,7 +23,7 @@ def show_cost_and_error(check: Check, dataset: Dataset) -> None:
         st.info("This question has been answered before, so its answer is free.", icon=":material/history:")
     elif check.plan:
         st.markdown(f"**Cost:** {price(check.cost, balance)} :gray[({balance.account.words(check.cost)})]")
-        show_chart(charts.gauge(balance.share_spent, balance.share(check.cost)))
+        show_gauge(balance.share_spent, balance.share(check.cost))
     if check.forecast and not check.replay:
         _show_forecast(check.forecast, dataset)
 

@@ -12,14 +12,15 @@ from fivelock.workspace import Dataset, Request
 from fivelock_dashboard.analyst.draft import essence
 from fivelock_dashboard.analyst.requests import BADGES, decision
 from fivelock_dashboard.analyst.words import price
-from fivelock_dashboard.widgets import plain
+from fivelock_dashboard.clicks import watch
+from fivelock_dashboard.widgets import plain, said
 
 
 def release_button(checks: Sequence[Check], dataset: Dataset, verb: str = "Release", primary: bool = True) -> bool:
     """True if it was clicked while it stood for these very queries, at this very cost.
 
     The button's key is made of both. A click that was aimed at another query, because the form was edited in the
-    same moment, or the second of a double click, finds no button with its key and does nothing.
+    same moment, or the second of a double click, finds no such button and spends nothing.
     """
     balance, cost = dataset.balance(), sum((check.cost for check in checks), Cost())
     refusals = [finding for check in checks for finding in check.refusals]
@@ -50,8 +51,9 @@ def release_button(checks: Sequence[Check], dataset: Dataset, verb: str = "Relea
         width="stretch" if primary else "content",
         wrap=True,
     )
+    watch(f"release-{shown}", clicked)
     if refusals:
-        st.markdown(f":red[**Cannot be released, because a lock is red.**] {plain(refusals[0].message)}")
+        st.markdown(f":red[**Cannot be released, because a lock is red.**] {said(refusals[0].message)}")
     elif aimless:
         st.caption("**Still to do:** Give a purpose, for the officer to read.")
     return clicked and not shut

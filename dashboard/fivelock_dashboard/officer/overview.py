@@ -4,12 +4,12 @@ from collections.abc import Iterator
 
 import streamlit as st
 
-from fivelock import charts
 from fivelock.charts.burn_down import burn_down
 from fivelock.spec.errors import BadInput, Refused
 from fivelock.workspace import Dataset
 from fivelock_dashboard.acts import record_with_reason, show_done
 from fivelock_dashboard.analyst.display import show_chart
+from fivelock_dashboard.gauge import show_gauge
 from fivelock_dashboard.navigation import page_at
 from fivelock_dashboard.session import open_dataset, overseen
 from fivelock_dashboard.sidebar import protected
@@ -42,7 +42,7 @@ def _show_dataset(dataset: Dataset) -> None:
     now, history, items = st.columns(3, gap="medium")
     with now:
         st.markdown(f"**Budget:** {balance.account.words(balance.account.total)}")
-        show_chart(charts.gauge(balance.share_spent))
+        show_gauge(balance.share_spent)
         st.caption(protected(dataset.spec.dataset))
         if dataset.shares_with:
             st.caption(f"Shares its budget with {plain(', '.join(dataset.shares_with))}.")

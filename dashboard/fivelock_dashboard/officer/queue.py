@@ -2,15 +2,14 @@
 
 import streamlit as st
 
-from fivelock import charts
 from fivelock.charts.labels import percent
 from fivelock.spec.errors import BadInput
 from fivelock.workspace import Dataset, Request
 from fivelock_dashboard.acts import record, record_with_reason, show_done
-from fivelock_dashboard.analyst.display import show_chart
 from fivelock_dashboard.analyst.lights import show_concerns, show_lights
 from fivelock_dashboard.analyst.requests import BADGES, decision
 from fivelock_dashboard.analyst.words import moment, particulars, title_of
+from fivelock_dashboard.gauge import show_gauge
 from fivelock_dashboard.session import is_server, overseen
 from fivelock_dashboard.widgets import plain, show_error
 
@@ -72,7 +71,7 @@ def _show_effect(request: Request, dataset: Dataset) -> None:
         st.markdown(f"**Cost:** {percent(request.share)} of the budget :gray[({balance.account.words(request.cost)})]")
     else:
         st.markdown(f"**The budget now:** {balance.account.words(balance.account.total)}")
-    show_chart(charts.gauge(balance.share_spent, request.share))
+    show_gauge(balance.share_spent, request.share)
     if promised := sum(other.share for other in dataset.requests() if other.status == "approved"):
         st.caption(f"A further {percent(promised)} is approved, and not yet spent.")
 

@@ -12,6 +12,8 @@ from fivelock.spec.dataset import About, Budget, Policy, Spec
 from fivelock.spec.errors import BadInput, Refused
 from fivelock.tables.sources.sql import without_secrets
 from fivelock.workspace.home import Home
+from fivelock_dashboard.keeping import HOURS, keep, kept
+from fivelock_dashboard.progress import stages
 from fivelock_dashboard.session import is_server, open_dataset, workspace
 from fivelock_dashboard.steward.budget_editor import edit_budget, edit_policy, warn_about_budget
 from fivelock_dashboard.steward.column_editor import edit_columns
@@ -29,11 +31,13 @@ _UPLOADS = "add.uploads"
 
 def page() -> None:
     # The keys change with each table that is added, so that the next one starts from an empty page.
-    key = f"add.{st.session_state.get(_ADDED, 0)}"
-    draft: Draft | None = st.session_state.get(_DRAFT)
+    key = f"add.{st.session_state.get(keep(_ADDED), 0)}"
+    draft: Draft | None = st.session_state.get(keep(_DRAFT))
     # A second click on Register can stop the run that the first one started, just after its work is done.
     if draft and draft.registered:
         _finish(draft.registered)
+    if draft and draft.discarded:
+        draft = None
     title, corner = st.columns([2, 1], vertical_alignment="bottom")
     title.title("Add a table", anchor=False)
     if draft:
@@ -44,6 +48,7 @@ def page() -> None:
     if draft is None:
         st.caption("Next you check how it was read, say who is protected, choose the columns and set the budget.")
         return
+    st.caption(f"Working on {plain(draft.source.name)}. If you reload or leave, it is kept for you for {HOURS} hours.")
 
     st.subheader("2. Check how it was read", anchor=False)
     unread = show_reading(draft)
@@ -113,7 +118,7 @@ def _choose_source(key: str) -> None:
 
 def _replace(source: Source | None) -> None:
     if draft := st.session_state.pop(_DRAFT, None):
-        draft.close()
+        draft.discard()
     if source:
         st.session_state[_DRAFT] = Draft(source)
 
@@ -134,7 +139,7 @@ def _protected(key: str, seen: Seen) -> tuple[str | None, About | Gap]:
 def _name(key: str, source: Source) -> str | Gap:
     usual = source.name.rpartition("/")[2].partition(".")[0][:100].strip() or "table"
     left, _ = st.columns([2, 3])
-    name = left.text_input("Name of the dataset", placeholder=usual, key=f"{key}.name", persist_state="session")
+    name = left.text_input("Name of the dataset", placeholder=usual, **kept(f"{key}.name"))
     try:
         name = About(name=name.strip() or usual, one_row_per_unit=True).name
     except BadInput as error:
@@ -163,8 +168,8 @@ def _last_warnings(
 
 def _register(spec: Spec, draft: Draft) -> None:
     try:
-        with st.spinner("Registering…"):
-            draft.registered = workspace().register(spec, staged=draft.staged).name
+        with stages("Registering") as progress:
+            draft.registered = workspace().register(spec, staged=draft.staged, progress=progress).name
     except BadInput as error:
         show_error(error)
     except Refused as refusal:

@@ -8,6 +8,7 @@ from fivelock.privacy.accounting import Account
 from fivelock.privacy.composition import belief_after, recommend_rule
 from fivelock.spec.dataset import Accounting, Budget, Policy
 from fivelock.spec.errors import BadInput
+from fivelock_dashboard.keeping import kept
 from fivelock_dashboard.steward.forms import Gap, rejected
 
 _USUAL = Budget(epsilon=3, delta=1e-6)
@@ -37,8 +38,7 @@ def edit_budget(key: str, current: Budget | None, unit_name: str) -> Budget | Ga
         value=start.epsilon,
         step=0.5,
         format="%g",
-        key=f"{key}.epsilon",
-        persist_state="session",
+        **kept(f"{key}.epsilon"),
         help="Every answer spends a part of it, for good. Smaller protects more, and gives noisier answers.",
     )
     with st.expander("δ and the accounting rule"):
@@ -48,20 +48,18 @@ def edit_budget(key: str, current: Budget | None, unit_name: str) -> Budget | Ga
             value=start.delta,
             step=1e-6,
             format="%g",
-            key=f"{key}.delta",
-            persist_state="session",
+            **kept(f"{key}.delta"),
             help="The small chance that the guarantee fails. Keep it far below one over the headcount. Labels can be "
             "found privately only if it is above 0.",
         )
-        planned = middle.number_input("Queries planned", 1, 10**6, 10, key=f"{key}.planned", persist_state="session")
+        planned = middle.number_input("Queries planned", 1, 10**6, 10, **kept(f"{key}.planned"))
         rule = right.selectbox(
             "Accounting rule",
             list(_RULES),
             index=list(_RULES).index(current.accounting) if current else 0,
             format_func=_RULES.__getitem__,
             placeholder=_RULES[None],
-            key=f"{key}.rule",
-            persist_state="session",
+            **kept(f"{key}.rule"),
         )
         advice_place = st.empty()
     try:
@@ -104,14 +102,12 @@ def edit_thresholds(key: str, start: Policy) -> Policy | Gap:
             value=value,
             step=0.05 if value < 1 else 1.0,
             format="%g",
-            key=f"{key}.policy.{name}",
-            persist_state="session",
+            **kept(f"{key}.policy.{name}"),
         )
     fields["refuse_unreliable"] = st.toggle(
         "Refuse a query whose answer is expected to be unreliable",
         start.refuse_unreliable,
-        key=f"{key}.policy.refuse_unreliable",
-        persist_state="session",
+        **kept(f"{key}.policy.refuse_unreliable"),
     )
     try:
         return start.replace(**fields)

@@ -9,6 +9,7 @@ import streamlit as st
 from fivelock.spec.columns import Column
 from fivelock.spec.errors import BadInput
 from fivelock.spec.keys import Key, as_number, label
+from fivelock_dashboard.keeping import kept
 from fivelock_dashboard.steward.forms import Gap, lines, mark_confidential, rejected
 from fivelock_dashboard.steward.reading import type_words, unsettled
 from fivelock_dashboard.steward.seen import Seen
@@ -54,7 +55,7 @@ def edit_columns(
 def _choose(key: str, names: list[str], start: list[str]) -> list[str]:
     title = "Columns that can be queried"
     if len(names) > _MOST_PILLS:
-        return st.multiselect(title, names, start, key=f"{key}.listed", persist_state="session")
+        return st.multiselect(title, names, start, **kept(f"{key}.listed"))
     return st.pills(
         title,
         names,
@@ -62,8 +63,7 @@ def _choose(key: str, names: list[str], start: list[str]) -> list[str]:
         default=start,
         format_func=plain,
         wrap=True,
-        key=f"{key}.chosen",
-        persist_state="session",
+        **kept(f"{key}.chosen"),
     )
 
 
@@ -83,8 +83,7 @@ def _edit_column(key: str, name: str, current: Column | None, seen: Seen | None,
         f"**{plain(name)}**" + (f" :gray[· read as {type_words(seen, name).lower()}]" if seen else ""),
         ways,
         index=ways.index(start),
-        key=f"{key}.way.{start.name}",
-        persist_state="session",
+        **kept(f"{key}.way.{start.name}"),
     )
     with right:
         try:
@@ -124,7 +123,7 @@ def _found_privately(way: Way, distinct: int | None) -> Column:
 
 def ask_bounds(key: str, start: tuple[float, float] | None) -> tuple[float, float] | None:
     low, high = (
-        place.number_input(title, value=value, step=1.0, format="%g", key=f"{key}.{title}", persist_state="session")
+        place.number_input(title, value=value, step=1.0, format="%g", **kept(f"{key}.{title}"))
         for place, title, value in zip(st.columns(2), ("Lowest", "Highest"), start or (None, None), strict=True)
     )
     return None if low is None or high is None else (low, high)
@@ -140,9 +139,7 @@ def _typed_dates(key: str, name: str, current: Column | None) -> Column | Gap:
     start = current.dates if current and current.dates else (None, None)
     earliest, latest = min(start[0] or _EARLIEST, _EARLIEST), max(start[1] or _LATEST, _LATEST)
     first, last = (
-        place.date_input(
-            title, day, earliest, latest, format="YYYY-MM-DD", key=f"{key}.{title}", persist_state="session"
-        )
+        place.date_input(title, day, earliest, latest, format="YYYY-MM-DD", **kept(f"{key}.{title}"))
         for place, title, day in zip(st.columns(2), ("First day", "Last day"), start, strict=True)
     )
     st.caption("The period that the table is known to cover, such as a whole year.")
@@ -152,20 +149,19 @@ def _typed_dates(key: str, name: str, current: Column | None) -> Column | Gap:
 def _typed_keys(key: str, name: str, current: Column | None, usual: tuple[Key, ...]) -> Column | Gap:
     start = current.keys if current and isinstance(current.keys, tuple) else usual
     # A key that was there before keeps its type and spelling, which decide the cells that it matches.
-    kept = {" ".join(lines(label(old))): old for old in start}
+    earlier = {" ".join(lines(label(old))): old for old in start}
     texts = lines(
         st.text_area(
             "Labels, one on each line",
-            "\n".join(kept),
-            height="content" if len(kept) <= _FEW_VALUES else 300,
-            key=f"{key}.keys.{len(usual)}",
-            persist_state="session",
+            "\n".join(earlier),
+            height="content" if len(earlier) <= _FEW_VALUES else 300,
+            **kept(f"{key}.keys.{len(usual)}"),
             help="Each appears in results even if nobody has it. Rows with any other label are left out.",
         )
     )
     if not texts:
         return Gap(f"Type the labels of “{name}”.")
-    return Column(keys=tuple(kept.get(text, new) for text, new in zip(texts, _as_keys(texts), strict=True)))
+    return Column(keys=tuple(earlier.get(text, new) for text, new in zip(texts, _as_keys(texts), strict=True)))
 
 
 def _as_keys(texts: Sequence[str]) -> tuple[Key, ...]:
@@ -186,8 +182,7 @@ def _ticked(key: str, name: str, seen: Seen, unit: str | None) -> Column | Gap:
             [text for text in texts if text not in rare],
             format_func=lambda text: f"{text} (rare)" if text in rare else text,
             wrap=True,
-            key=f"{key}.ticked",
-            persist_state="session",
+            **kept(f"{key}.ticked"),
         )
     )
     mark_confidential("Ticked labels become public, and the report says that they came from the data.")

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 from secrets import token_hex
-from typing import BinaryIO
+from typing import BinaryIO, Self
 
 import streamlit as st
 
@@ -34,6 +34,13 @@ class Draft:
         """As the steward last gave them."""
         self.registered: str | None = None
         """The dataset that it became."""
+        self.discarded = False
+        self.sheets: tuple[str, ...] = ()
+        """Of a workbook."""
+
+    def __deepcopy__(self, _copied: object) -> Self:
+        """There is one staged file, however many of its steward's tabs show it."""
+        return self
 
     def read(self, settings: ReadSettings) -> None:
         """Reads the source, unless these are the settings that it was last read with."""
@@ -59,8 +66,13 @@ class Draft:
         else:
             self.close()
             self.staged, self.seen, self.error = staged, Seen(staged.table), None
+            self.sheets = self.sheets or staged.sheets()
         self.settings = settings
         place.empty()
+
+    def discard(self) -> None:
+        self.discarded = True
+        self.close()
 
     def close(self) -> None:
         if self.staged:

@@ -8,10 +8,11 @@ import streamlit as st
 from fivelock.spec.errors import BadInput
 from fivelock.spec.reading import ReadSettings
 from fivelock.tables.reading import unclear_decimal, unclear_order
+from fivelock_dashboard.keeping import kept
 from fivelock_dashboard.steward.draft import Draft
 from fivelock_dashboard.steward.forms import Gap, lines, mark_confidential, rejected
 from fivelock_dashboard.steward.seen import Seen
-from fivelock_dashboard.widgets import plain
+from fivelock_dashboard.widgets import plain, said
 
 _Choices: TypeAlias = Mapping[object, str]
 
@@ -44,10 +45,10 @@ def show_reading(draft: Draft) -> Gap | None:
         if seen:
             _show_table(draft.source.name, seen, doubts)
     # Once open it stays so, or it would shut under the hand that has just settled the matter.
-    if error or doubts:
+    if error or doubts or len(draft.sheets) > 1:
         st.session_state[f"{draft.key}.needed"] = True
     with st.expander("Change how it is read", expanded=f"{draft.key}.needed" in st.session_state):
-        _controls(draft.key, seen.table.settings if seen else None)
+        _controls(draft.key, seen.table.settings if seen else None, draft.sheets)
     return gap
 
 
@@ -97,7 +98,7 @@ def _show_table(name: str, seen: Seen, doubts: Mapping[str, str]) -> None:
         hide_index=True,
         height=min(352, 37 + 35 * len(profile.columns)),
     )
-    notes = [f"- {plain(note)}" for note in profile.notes if note not in doubts]
+    notes = [f"- {said(note)}" for note in profile.notes if note not in doubts]
     if notes:
         st.info("\n".join(notes[:_NOTES_SHOWN]))
     if rest := notes[_NOTES_SHOWN:]:
@@ -119,7 +120,7 @@ def _titled(label: str, field: str) -> str:
     return label if label.lower().startswith(field.replace("_", " ")) else f"{label} :gray[({plain(field)})]"
 
 
-def _controls(key: str, found: ReadSettings | None) -> None:
+def _controls(key: str, found: ReadSettings | None, sheets: tuple[str, ...]) -> None:
     def guess(field: str, words: _Choices | None = None) -> str:
         value = getattr(found, field, None)
         return "Detect" if value is None else f"{(words or {}).get(value, value)} (detected)"
@@ -132,8 +133,7 @@ def _controls(key: str, found: ReadSettings | None) -> None:
             format_func=lambda value: words.get(value, str(value)),
             placeholder=guess(field, words),
             accept_new_options=typed,
-            key=f"{key}.{field}",
-            persist_state="session",
+            **kept(f"{key}.{field}"),
         )
 
     def count(label: str, field: str) -> None:
@@ -142,19 +142,21 @@ def _controls(key: str, found: ReadSettings | None) -> None:
             0,
             value=None,
             placeholder=guess(field),
-            key=f"{key}.{field}",
-            persist_state="session",
+            **kept(f"{key}.{field}"),
         )
 
     def text(label: str, field: str) -> None:
-        st.text_input(_titled(label, field), placeholder=guess(field), key=f"{key}.{field}", persist_state="session")
+        st.text_input(_titled(label, field), placeholder=guess(field), **kept(f"{key}.{field}"))
 
     st.caption("Whatever you leave empty is detected. Each change reads the file again.")
     first, second, third = st.columns(3)
     with first:
         choice("Delimiter", "delimiter", _DELIMITERS, typed=True)
         choice("Encoding", "encoding", {name: name for name in _ENCODINGS}, typed=True)
-        text("Sheet of a workbook", "sheet")
+        if sheets:
+            choice("Sheet of the workbook", "sheet", {name: name for name in sheets})
+        else:
+            text("Sheet of a workbook", "sheet")
     with second:
         choice("Decimal mark", "decimal", _DECIMALS)
         count("Rows to skip at the top", "skip_rows")
@@ -167,17 +169,14 @@ def _controls(key: str, found: ReadSettings | None) -> None:
     names.text_area(
         _titled("Column names, if the file has none", "names"),
         placeholder="One on each line",
-        key=f"{key}.names",
-        persist_state="session",
+        **kept(f"{key}.names"),
     )
     missing.text_area(
         _titled("Spellings of a missing value", "missing"),
         placeholder="One on each line. They replace the usual ones, such as NA, null and ?",
-        key=f"{key}.missing",
-        persist_state="session",
+        **kept(f"{key}.missing"),
     )
     st.toggle(
         _titled("Leave out rows with the wrong number of fields", "skip_bad_rows"),
-        key=f"{key}.skip_bad_rows",
-        persist_state="session",
+        **kept(f"{key}.skip_bad_rows"),
     )

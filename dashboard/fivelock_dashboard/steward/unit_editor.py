@@ -5,6 +5,7 @@ import streamlit as st
 from fivelock.spec.dataset import About
 from fivelock.spec.errors import BadInput
 from fivelock.tables import ColumnProfile
+from fivelock_dashboard.keeping import kept
 from fivelock_dashboard.steward.forms import Gap, rejected
 from fivelock_dashboard.steward.seen import Seen
 from fivelock_dashboard.widgets import plain
@@ -28,8 +29,7 @@ def choose_unit(key: str, seen: Seen, start: str | None) -> str | None:
         options,
         index=options.index(start or _ONE_ROW_EACH),
         format_func=words,
-        key=f"{key}.unit.{start}",
-        persist_state="session",
+        **kept(f"{key}.unit.{start}"),
         help="All rows with the same id are protected together.",
     )
     return chosen or None
@@ -68,8 +68,7 @@ def ask_unit_name(key: str, start: str) -> str:
         "What to call one of them",
         start,
         max_chars=60,
-        key=f"{key}.unit_name",
-        persist_state="session",
+        **kept(f"{key}.unit_name"),
         help="Such as person, patient, employee or household.",
     ).strip()
 
@@ -80,8 +79,7 @@ def ask_headcount(key: str, start: int | None) -> int | None:
         value=start,
         step=100,
         placeholder="A round number",
-        key=f"{key}.size_hint",
-        persist_state="session",
+        **kept(f"{key}.size_hint"),
         help="Errors are predicted from it. Everyone sees it, so give a figure that is already known, not a count "
         "of these rows.",
     )

@@ -126,6 +126,17 @@ def _check_span(archive: zipfile.ZipFile) -> None:
                     )
 
 
+def sheet_names(path: Path) -> tuple[str, ...]:
+    """For a file that has been read already, and so is known to be safe to open."""
+    from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum
+
+    try:
+        with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as workbook:
+            return tuple(sheet.name for sheet in workbook.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet)
+    except (CalamineError, OSError):
+        return ()
+
+
 def read_workbook(path: Path, settings: ReadSettings, out: CellWriter) -> ReadSettings:
     from python_calamine import CalamineError, CalamineWorkbook, PasswordError
 

@@ -1,6 +1,6 @@
 """What a query may spend, and the technical choices about how."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 import streamlit as st
 
@@ -18,6 +18,8 @@ _WAYS: Mapping[str, tuple[str, str, float]] = {
     "rho": ("ρ (rho)", "ρ", 0.001),
 }
 """For each field: the option's words, the number's label, and its first value."""
+_INTERVAL_SHARE = 0.4
+"""A spec's default favours the value itself. On a screen, an interval too wide to say anything is the worse fault."""
 _NOISES = {"best": "Whichever is more accurate", "laplace": "Laplace", "gaussian": "Gaussian"}
 
 
@@ -45,7 +47,7 @@ def cost(form: Form) -> tuple[str, float]:
     return way, given if given is not None and amount == first else shifted(amount, -places)
 
 
-def technical(form: Form, about: About, account: Account, way: str, private: bool) -> dict[str, object]:
+def technical(form: Form, about: About, account: Account, way: str, private: bool, ranks: bool) -> dict[str, object]:
     draft, seed, unit = form.draft, form.draft.seed, plain(about.unit_name)
     noise = st.selectbox(
         "Noise", list(_NOISES), position(list(_NOISES), seed.noise), _NOISES.__getitem__, **draft.kept("noise")
@@ -72,8 +74,15 @@ def technical(form: Form, about: About, account: Account, way: str, private: boo
         elif (cap := _number(form, title, None if given == empty else given, empty, hint, field)) is not None:
             fields[field] = cap
     hint = "The part of the cost that buys the intervals of medians and percentiles, up to 0.9."
-    fields["interval_share"] = _number(form, "Share for intervals", seed.interval_share, "automatic", hint)
+    # A question that was loaded stays as it is, or its earlier answer would no longer be free.
+    share = _INTERVAL_SHARE if ranks and not asks_for_ranks(seed.statistics) else None
+    typed = _number(form, "Share for intervals", seed.interval_share, written(share) or "automatic", hint)
+    fields["interval_share"] = share if typed is None else typed
     return fields
+
+
+def asks_for_ranks(statistics: Iterable[str]) -> bool:
+    return not {"median", "quantile"}.isdisjoint(statistics)
 
 
 def _usual_delta(account: Account, way: str, needed: bool) -> float:
