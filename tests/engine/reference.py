@@ -104,13 +104,16 @@ class Reference:
         return cells, counts
 
     def sums(self, request):
-        """Exact totals, and for each cell how many scaled units it holds: each may have lost a step to truncation."""
+        """Exact totals, and for each cell how many truncations it holds, each of which may have lost a step."""
         totals, scaled = Counter(), Counter()
         for rows in self.units(request.scope).values():
             cells, counts = self.vector(rows, request.vector)
             weight = min(weight_of(cells, request.cap), weight_of(counts, request.rows))
             totals.update({cell: value * weight for cell, value in cells.items()})
-            scaled.update(cells.keys() if weight < 1 else ())
+            if weight < 1 and by_row(request):
+                scaled.update((group, cell) for group, row in rows for cell in self.adds(row, request.vector))
+            elif weight < 1:
+                scaled.update(cells.keys())
         return totals, scaled
 
     def distinct(self, request):
@@ -139,6 +142,14 @@ class Reference:
             lean = sum(self.adds(row, request.lean)[1] for _, row in rows) // len(rows) if request.lean else 0
             totals.update({(bucket, 0): ONE - lean, (bucket, 1): lean})
         return dict(+totals)
+
+
+def by_row(request):
+    """Whether a scaled unit is truncated row by row, and not cell by cell."""
+    vector, norms = request.vector, {cap.norm for cap in (request.cap, request.rows) if cap}
+    if isinstance(vector, Rows | Bins | Clipped):
+        return norms == {1} and vector.one == ONE
+    return norms == {1} and (isinstance(vector, Moments) or (isinstance(vector, Values) and vector.bounds[0] >= 0))
 
 
 def clamp(value, bounds):

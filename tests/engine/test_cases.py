@@ -12,6 +12,7 @@ from fivelock.privacy.scope import Listed, Scope, Test, Unlisted, listed
 from fivelock.privacy.totals import ONE, Bins, Cap, Clipped, Moments, Points, Rows, Sums, Survey, Units, Values
 from fivelock.spec.columns import Column
 from fivelock.spec.errors import BadInput
+from tests.engine.reference import by_row
 from tests.engine.sources import cells_of, source_of
 
 AMPLE = Cap(2**62)
@@ -67,8 +68,10 @@ def test_one_person_with_10000_rows_in_50_groups_stays_within_the_cap(norm):
     rows = [{"id": "whale", "g": keys[index % 50], "x": (-7, 3.3, 1e9, 9)[index % 4]} for index in range(10_000)]
     with source_of(rows, columns) as source:
         for vector in (Rows(), Values("x", (-5, 9)), Moments("x", (-5, 9), 2)):
-            values = source.totals(Sums(scope, vector, Cap(3 * ONE, norm))).value.tolist()
-            assert (3 * ONE - 150) ** norm <= sum(abs(value) ** norm for value in values) <= (3 * ONE) ** norm
+            values = source.totals(request := Sums(scope, vector, Cap(3 * ONE, norm))).value.tolist()
+            # A step goes with each truncation: of the 150 cells, or of each part of each row.
+            lost = 10_000 * request.shape[1] if by_row(request) else 150
+            assert (3 * ONE - lost) ** norm <= sum(abs(value) ** norm for value in values) <= (3 * ONE) ** norm
         assert source.totals(Units(scope, 4)).value.tolist() == [1] * 4
         assert cells_of(source.totals(Survey(scope, None, norm, (1, 49, 50, 51)))) == {(2, 0): ONE}
 

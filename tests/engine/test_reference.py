@@ -7,6 +7,7 @@ from datetime import date, timedelta
 
 import pytest
 
+from fivelock.engine import duck
 from fivelock.privacy.scope import Banded, Listed, Scope, Test, Unlisted, listed, scope_of
 from fivelock.privacy.totals import ONE, Bins, Cap, Clipped, Labels, Moments, Points, Rows, Sums, Survey, Units, Values
 from fivelock.spec.columns import Column
@@ -56,8 +57,10 @@ TESTS = [
 VECTORS = [
     Rows(),
     Values("pay", BOUNDS),
+    Values("pay", (0.0, 70.0)),
     Moments("pay", BOUNDS, 1),
     Moments("pay", BOUNDS, 1, tilt=0.0),
+    Moments("pay", BOUNDS, 1, tilt=0.3),
     Moments("pay", BOUNDS, 2, tilt=0.3),
     Bins("pay", BOUNDS, (-10, 0.1, 0.3, 70)),
     Bins("pay", BOUNDS, tuple(-20 + index * 0.09 for index in range(1001))),
@@ -69,12 +72,11 @@ VECTORS = [
 ]
 
 
-@pytest.fixture(scope="module")
-def pair():
+def made_up_rows():
     draw = random.Random(1)
     pays = [None, math.inf, -math.inf, 1e308, -20.0, 70.0, 0.1, 0.3, 0.0, 5.0625, 7.5]
     days = [None, date(2024, 2, 9), date(2024, 2, 10), date(2025, 8, 20), date(2025, 8, 21)]
-    rows = [
+    return [
         {
             "id": f"u{int(draw.paretovariate(0.4)) % 90}",
             "day": draw.choice([draw.choice(days), date(2024, 1, 1) + timedelta(draw.randrange(700))]),
@@ -85,7 +87,11 @@ def pair():
         }
         for _ in range(700)
     ]
-    with source_of(rows, COLUMNS) as source:
+
+
+@pytest.fixture(scope="module")
+def pair():
+    with source_of(rows := made_up_rows(), COLUMNS) as source:
         yield source, Reference(rows, COLUMNS)
 
 
@@ -142,8 +148,37 @@ def test_surveys_put_each_unit_in_one_bucket(pair, scope, norm):
         replace(counts, vector=None),
         replace(counts, edges=(1,)),
         replace(counts, lean=Moments("pay", BOUNDS, 1)),
+        Survey(scope, Moments("pay", BOUNDS, 1, 0.0), norm, sizes.edges, Cap(3)),
         sizes,
         replace(sizes, rows=Cap(3, norm)),
         replace(sizes, vector=Moments("pay", BOUNDS, 2, 0.25), rows=Cap(2, 3 - norm)),
     ):
         assert cells_of(source.totals(request)) == reference.survey(request)
+
+
+def test_slices_of_units_and_a_kept_summary_change_no_total(pair, monkeypatch):
+    mean, edges = Moments("pay", BOUNDS, 1, tilt=0.3), (ONE, 2 * ONE, 9 * ONE)
+    # These two scopes give the same SQL, and differ only in a lookup table.
+    east, north = (
+        Scope(by=(Listed("site", ("one",), places),)) for places in [(None, None, 0, None), (0, *[None] * 3)]
+    )
+    requests = [
+        Survey(east, Rows(1), 1, (1, 2, 9), lean=mean),
+        Sums(north, mean, Cap(ONE), Cap(3)),
+        Survey(east, replace(mean, tilt=0), 1, edges, Cap(3)),
+        Sums(east, mean, Cap(ONE), Cap(3)),
+        Survey(north, replace(mean, tilt=0), 1, edges, Cap(3)),
+        Sums(east, Rows(), Cap(2 * ONE)),
+        Sums(SCOPES["listed"], Points("pay", BOUNDS, 5.0, 0.125, 20), Cap(2**17)),
+        Units(SCOPES["months"], 2),
+    ]
+    private = Units(Scope(by=(JOB,)), 2)
+    expected = []
+    for request in requests:
+        pair[0].totals(Survey(Scope(), Rows(1), 1, (1, len(expected) + 2)))  # displaces the summary
+        expected.append(cells_of(pair[0].totals(request)))
+    keys = pair[0].candidates(private)
+    monkeypatch.setattr(duck, "SLICE", 16)
+    with source_of(made_up_rows(), COLUMNS) as sliced:
+        assert [cells_of(sliced.totals(request)) for request in requests] == expected
+        assert sliced.candidates(private) == keys

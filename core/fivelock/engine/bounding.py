@@ -7,14 +7,15 @@ the order of the rows nor any other unit can change what is kept of it.
 from collections.abc import Sequence
 
 from fivelock.engine.groups import groups
-from fivelock.engine.sql import Scan, bisect, double, wide
-from fivelock.engine.vectors import Addend, addend, height
+from fivelock.engine.sql import Scan, bisect, double
+from fivelock.engine.vectors import Addend, Length, addend, height, length
 from fivelock.privacy.totals import ONE, Cap, Norm, Request, Rows, Sums, Survey, Units
 
 _MARGIN = 1 - 2.0**-48
 """The roundings on the way to a scaled cell come to under 2⁻⁵⁰, so they cannot lift a unit above its cap."""
 _LARGEST = 2**63 - 1
 """No norm reaches this, and its square still fits 128 bits."""
+_WIDTH = {1: "BIGINT", 2: "HUGEINT"}
 
 
 def statement(scan: Scan, request: Request) -> str:
@@ -50,13 +51,23 @@ def _sums(scan: Scan, request: Sums) -> str:
     keys, added = _named("g", groups(scan, request.scope)), addend(scan, request.vector)
     parts = _named("v", added.parts)
     caps = [("size", request.cap), *([("row_size", request.rows)] if request.rows else [])]
+    # Scaling row by row needs no grouping by unit and cell, which is most of the time. It loses a step or two for
+    # each row of a scaled unit, so it is kept to the fine grid, where a step is a billionth of a row.
+    fine = getattr(request.vector, "one", ONE) == ONE
+    if fine and all(cap.norm == 1 for _, cap in caps) and (known := length(scan, request.vector)):
+        weight = f"CASE WHEN {_above(caps)} THEN {_weight(caps)} ELSE {double(1)} END"
+        return f"""
+            WITH weights AS (SELECT unit, {weight} AS weight FROM ({_lengths(scan, known)}) AS sizes)
+            SELECT g0, cell, {_totals([f"CAST(trunc({v} * weight) AS BIGINT)" for v in parts])}
+            FROM ({scan.select({"unit": "unit", **keys, "cell": added.cell, **parts})}) AS kept
+            JOIN weights USING (unit) GROUP BY g0, cell"""
     sizes = _sizes(list(keys), _power(list(parts), request.cap.norm), request.rows)
-    scaled = (f"CASE WHEN weight IS NULL THEN {v} ELSE CAST(trunc({v} * weight) AS BIGINT) END" for v in parts)
+    scaled = [f"CASE WHEN weight IS NULL THEN {v} ELSE CAST(trunc({v} * weight) AS BIGINT) END" for v in parts]
     return f"""
         WITH cells AS ({_cells(scan, keys, added)}),
         sizes AS ({sizes}),
         weights AS (SELECT unit, {_weight(caps)} AS weight FROM sizes WHERE {_above(caps)})
-        SELECT g0, cell, {", ".join(f"CAST(sum({each}) AS BIGINT) AS total{i}" for i, each in enumerate(scaled))}
+        SELECT g0, cell, {_totals(scaled)}
         FROM cells LEFT JOIN weights USING (unit) GROUP BY g0, cell"""
 
 
@@ -65,16 +76,20 @@ def _survey(scan: Scan, request: Survey) -> str:
     norm: Norm = request.norm if request.vector else 1
     power = _power(list(_named("v", added.parts)), norm) if request.vector else "1"
     rows = request.rows if request.vector else None
-    cells = _cells(scan, keys, added, height(scan, request.lean) if request.lean else "0")
+    lean = height(scan, request.lean) if request.lean else None
+    known = length(scan, request.vector) if request.vector and norm == 1 and (not rows or rows.norm == 1) else None
+    if known and not (lean and known.each):
+        sizes = f"sizes AS ({_lengths(scan, known, lean)})"
+    else:
+        sizes = f"cells AS ({_cells(scan, keys, added, lean or '0')}), sizes AS ({_sizes(list(keys), power, rows)})"
     size = "size"
     if rows:
         caps = [("row_size", rows)]
         scaled = " * ".join(["CAST(size AS DOUBLE)", *[_weight(caps)] * norm])
-        size = f"CASE WHEN {_above(caps)} THEN CAST(floor({scaled}) AS HUGEINT) ELSE size END"
+        size = f"CASE WHEN {_above(caps)} THEN CAST(floor({scaled}) AS {_WIDTH[norm]}) ELSE size END"
     bucket = bisect([f"size <= {_raised(Cap(edge, norm))}" for edge in request.edges[:-1]])
     return f"""
-        WITH cells AS ({cells}),
-        sizes AS ({_sizes(list(keys), power, rows)}),
+        WITH {sizes},
         units AS (SELECT {size} AS size, CAST(heights // n AS BIGINT) AS lean FROM sizes)
         SELECT bucket, 0 AS cell, CAST(sum({ONE} - lean) AS BIGINT) AS low, CAST(sum(lean) AS BIGINT) AS high
         FROM (SELECT {bucket} AS bucket, lean FROM units) AS placed GROUP BY bucket"""
@@ -82,6 +97,21 @@ def _survey(scan: Scan, request: Survey) -> str:
 
 def _named(letter: str, expressions: Sequence[str]) -> dict[str, str]:
     return {f"{letter}{index}": expression for index, expression in enumerate(expressions)}
+
+
+def _totals(scaled: Sequence[str]) -> str:
+    return ", ".join(f"CAST(sum({each}) AS BIGINT) AS total{index}" for index, each in enumerate(scaled))
+
+
+def _lengths(scan: Scan, known: Length, heights: str | None = None) -> str:
+    """As `_sizes` in the L1 norm, straight from the rows. Only one of `known.each` and `heights` may be given."""
+    each = known.each or heights
+    rows = scan.select({"unit": "unit", **({"part": each} if each else {})})
+    part = ", CAST(sum(part) AS BIGINT) AS part" if each else ""
+    summary = scan.by_unit(f"SELECT unit, count(*) AS n{part} FROM ({rows}) AS kept GROUP BY unit")
+    return f"""
+        SELECT unit, {known.size} AS size, n AS row_size, n, {"part" if heights else "0"} AS heights
+        FROM {summary} AS summary"""
 
 
 def _cells(scan: Scan, keys: dict[str, str], added: Addend, heights: str = "0") -> str:
@@ -111,7 +141,7 @@ def _power(parts: Sequence[str], norm: Norm) -> str:
 
 
 def _raised(cap: Cap) -> str:
-    return wide(min(cap.limit, _LARGEST) ** cap.norm)
+    return f"CAST('{min(cap.limit, _LARGEST) ** cap.norm:d}' AS {_WIDTH[cap.norm]})"
 
 
 def _above(caps: Sequence[tuple[str, Cap]]) -> str:

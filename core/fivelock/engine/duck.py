@@ -1,7 +1,13 @@
-"""The engine, on DuckDB."""
+"""The engine, on DuckDB.
 
-from collections import OrderedDict
+What is kept of a unit depends on its own rows alone, so a request runs on each slice of the units apart and the
+integer results are added. Memory then stays the same however large the table, and time grows in step with it.
+"""
+
+from collections import Counter, OrderedDict
 from collections.abc import Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property
 from pathlib import Path
 from types import MappingProxyType
 from typing import Self, TypeVar
@@ -12,12 +18,15 @@ import pyarrow as pa
 
 from fivelock.engine.bounding import distinct_units, statement
 from fivelock.engine.sql import ROWS, Scan
-from fivelock.privacy.scope import Group
-from fivelock.privacy.totals import Request, Totals, Units
+from fivelock.privacy.scope import Group, Scope
+from fivelock.privacy.totals import Request, Survey, Totals, Units
 from fivelock.spec.columns import Column
 from fivelock.spec.errors import BadInput
-from fivelock.tables.connection import connect, parquet
+from fivelock.tables.connection import connect, parquet, threads
 
+SLICE = 2**18
+"""Units in one slice."""
+_SUMMARY = "by_unit"
 _REMEMBERED = 128
 _Result = TypeVar("_Result")
 
@@ -29,6 +38,9 @@ class DuckSource:
         self._path = path
         self._columns = dict(columns)
         self._database = connect(temp)
+        self._database.execute("SET GLOBAL parquet_metadata_cache = true")
+        self._summary: tuple[str, Scope] | None = None
+        """What the stored summary of the units is of. A survey leaves it for the steps that follow."""
         self._totals: OrderedDict[Request, Totals] = OrderedDict()
         self._candidates: OrderedDict[Request, Mapping[Group, int]] = OrderedDict()
 
@@ -44,21 +56,28 @@ class DuckSource:
         self._database.close()
 
     def totals(self, request: Request) -> Totals:
-        scan = Scan(self._columns)
-        return _recall(self._totals, request, lambda: _sparse(self._fetch(statement(scan, request), scan)))
+        return _recall(self._totals, request, lambda: _sparse(self._fetch(request, lambda s: statement(s, request))))
 
     def candidates(self, request: Units) -> Mapping[Group, int]:
-        scan = Scan(self._columns)
-        return _recall(self._candidates, request, lambda: _counts(self._fetch(distinct_units(scan, request), scan)))
+        return _recall(
+            self._candidates, request, lambda: _counts(self._fetch(request, lambda s: distinct_units(s, request)))
+        )
 
-    def _fetch(self, sql: str, scan: Scan) -> pa.Table:
+    def _fetch(self, request: Request, write: Callable[[Scan], str]) -> pa.Table:
+        """Each slice's result, one under the other."""
+        scan = _Scan(self._columns)
+        sql = write(scan)
+        # The scope stands for the lookup tables, which the text only names.
+        summary = (scan.summary, request.scope) if scan.summary else None
+        known, keep = summary == self._summary, isinstance(request, Survey)
         try:
-            # A cursor's tables and views vanish with it.
-            with self._database.cursor() as cursor:
-                cursor.execute(f"CREATE TEMP VIEW {ROWS} AS SELECT * FROM {parquet(self._path)}")
-                for name, table in scan.tables.items():
-                    cursor.register(name, table)
-                return cursor.sql(sql).to_arrow_table()
+            if summary and keep and not known:
+                self._summary = None
+            with ThreadPoolExecutor(threads()) as pool:
+                tables = list(pool.map(lambda first: self._slice(first, sql, scan, known, keep), self._firsts))
+            if summary and keep:
+                self._summary = summary
+            return pa.concat_tables(tables)
         except (duckdb.Error, pa.ArrowException, OSError, UnicodeError) as error:
             kind = type(error).__name__
         # DuckDB's messages quote cells. Raised out here, the new error holds no link to the old one.
@@ -66,6 +85,37 @@ class DuckSource:
             f"The stored table could not be read ({kind}). Check that there is free disk space and memory; "
             "if there is, register the data again."
         )
+
+    @cached_property
+    def _firsts(self) -> range:
+        with self._database.cursor() as cursor:
+            [(last,)] = cursor.sql(f"SELECT max(unit) FROM {parquet(self._path)}").fetchall()
+        return range(0, (last or 0) + 1, SLICE)
+
+    def _slice(self, first: int, sql: str, scan: "_Scan", known: bool, keep: bool) -> pa.Table:
+        # A cursor's settings, and its temporary tables and views, vanish with it.
+        with self._database.cursor() as cursor:
+            rows = f"SELECT * FROM {parquet(self._path)} WHERE unit >= {first:d} AND unit < {first + SLICE:d}"
+            cursor.execute(f"CREATE TEMP VIEW {ROWS} AS {rows}")
+            for name, table in scan.tables.items():
+                cursor.register(name, table)
+            if scan.summary:
+                stored = f"units_from_{first:d}"
+                if not known:
+                    # Dense ids can index an array, which is far quicker than hashing. Wide groupings must not try it.
+                    cursor.execute(f"SET SESSION perfect_ht_threshold = {SLICE.bit_length():d}")
+                    cursor.execute(f"CREATE OR REPLACE {'' if keep else 'TEMP'} TABLE {stored} AS {scan.summary}")
+                    cursor.execute("RESET SESSION perfect_ht_threshold")
+                cursor.execute(f"CREATE TEMP VIEW {_SUMMARY} AS SELECT * FROM {stored}")
+            return cursor.sql(sql).to_arrow_table()
+
+
+class _Scan(Scan):
+    summary: str | None = None
+
+    def by_unit(self, sql: str) -> str:
+        self.summary = sql
+        return _SUMMARY
 
 
 def _recall(known: OrderedDict[Request, _Result], request: Request, make: Callable[[], _Result]) -> _Result:
@@ -81,9 +131,11 @@ def _sparse(table: pa.Table) -> Totals:
     """The totals that are not zero, ordered by row and cell."""
     row, cell, *parts = (np.asarray(column.to_numpy(), dtype=np.int64) for column in table.columns)
     order = np.lexsort((cell, row))
-    values = np.column_stack(parts)[order]
+    row, cell, values = row[order], cell[order], np.column_stack(parts)[order]
+    starts = np.flatnonzero((np.diff(row, prepend=-1) != 0) | (np.diff(cell, prepend=0) != 0))
+    values = np.add.reduceat(values, starts)
     line, part = np.nonzero(values)
-    arrays = row[order][line], cell[order][line] + part, values[line, part]
+    arrays = row[starts][line], cell[starts][line] + part, values[line, part]
     for array in arrays:
         array.setflags(write=False)
     return Totals(*arrays)
@@ -91,4 +143,7 @@ def _sparse(table: pa.Table) -> Totals:
 
 def _counts(table: pa.Table) -> Mapping[Group, int]:
     *parts, units = (column.to_pylist() for column in table.columns)
-    return MappingProxyType(dict(sorted(zip(zip(*parts, strict=True), units, strict=True))))
+    counts: Counter[Group] = Counter()
+    for group, count in zip(zip(*parts, strict=True), units, strict=True):
+        counts[group] += count
+    return MappingProxyType(dict(sorted(counts.items())))

@@ -17,10 +17,6 @@ def double(number: float) -> str:
     return f"CAST('{float(number)!r}' AS DOUBLE)"
 
 
-def wide(number: int) -> str:
-    return f"CAST('{number:d}' AS HUGEINT)"
-
-
 def day(value: date) -> str:
     return f"DATE '{date.isoformat(value)}'"
 
@@ -111,6 +107,10 @@ class Scan:
         for layer in self._layers:
             rows = f"(SELECT *, {', '.join(layer)} FROM {rows}) AS {ROWS}"
         return f"SELECT {named} FROM {rows} {' '.join(self._joins)} WHERE {' AND '.join(self._conditions) or 'TRUE'}"
+
+    def by_unit(self, sql: str) -> str:
+        """What to write after FROM for this summary of the units. An engine may keep it for the next request."""
+        return f"({sql})"
 
     def _table(self, arrays: Mapping[str, pa.Array]) -> str:
         name = f"lookup{len(self.tables)}"

@@ -40,6 +40,30 @@ def addend(scan: Scan, vector: Vector) -> Addend:
             return Addend(*terms(scan, vector))
 
 
+@dataclass(frozen=True)
+class Length:
+    """A unit's L1 norm is at most `size`, an expression of its rows `n` and of `part`, the sum of `each` over them."""
+
+    size: str
+    each: str | None = None
+
+
+def length(scan: Scan, vector: Vector) -> Length | None:
+    """For a vector with no negative part, whose norm is therefore the same however its rows fall into cells."""
+    match vector:
+        case Rows(one=one) | Bins(one=one) | Clipped(one=one):
+            return Length(f"n * {one:d}")
+        case Moments(degree=1, tilt=1):
+            return Length(f"n * {ONE}")
+        case Moments(degree=1, tilt=tilt):
+            # Written from the heights alone, so that one summary serves every tilt. Rounded up past the floats' error.
+            first = f"CAST(ceil((n * {ONE} - part) * {double(tilt * (1 + 2.0**-48))}) AS BIGINT)"
+            return Length(f"{first} + part", height(scan, vector))
+        case Moments() | Values() if isinstance(vector, Moments) or vector.bounds[0] >= 0:
+            return Length("part", " + ".join(addend(scan, vector).parts))
+    return None
+
+
 def height(scan: Scan, vector: Moments) -> str:
     """The value's place between the bounds, from 0 to `ONE`."""
     return nearest(f"{_place(scan, vector)} * {double(ONE)}")

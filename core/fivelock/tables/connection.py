@@ -11,6 +11,10 @@ _MEMORY_MB = 768
 _MOST_THREADS = 4
 
 
+def threads() -> int:
+    return min(os.cpu_count() or 1, _MOST_THREADS)
+
+
 def connect(temp: Path) -> duckdb.DuckDBPyConnection:
     """An in-memory database that fetches nothing and spills only under `temp`. Close it to erase the spill."""
     temp.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -23,7 +27,7 @@ def connect(temp: Path) -> duckdb.DuckDBPyConnection:
             # Two databases that spill into one folder overwrite each other's files.
             "temp_directory": str(temp.absolute() / f"spill-{uuid.uuid4().hex}"),
             "memory_limit": f"{_MEMORY_MB}MB",
-            "threads": min(os.cpu_count() or 1, _MOST_THREADS),
+            "threads": threads(),
         }
     )
     connection.execute("SET enable_progress_bar = false")
