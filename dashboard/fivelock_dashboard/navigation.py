@@ -36,6 +36,7 @@ PLACES = {
     "start": Place("", "Start", "home", "analyst.start"),
     "ask": Place("Analyst", "Ask", "help", "analyst.ask", _ASKERS),
     "batch": Place("Analyst", "Batch", "playlist_add_check", "analyst.batch", _ASKERS),
+    "saved": Place("Analyst", "Saved analyses", "bookmarks", "saved.analyses"),
     "requests": Place("Analyst", "Requests", "hourglass_top", "analyst.requests", _ASKERS),
     "releases": Place("Records", "Releases", "table_chart", "analyst.releases"),
     "budget": Place("Records", "Budget", "speed", "analyst.budget"),

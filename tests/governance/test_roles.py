@@ -12,6 +12,7 @@ from fivelock.ledger.signing import SignedHead
 from fivelock.spec.dataset import Policy
 from fivelock.spec.reading import ReadSettings
 from fivelock.workspace import Officer, Steward
+from fivelock.workspace.saved import Saved
 from tests.governance.team import Team, make_server, refusal
 from tests.workspace.support import count, spec_of
 
@@ -49,12 +50,13 @@ def calls(table):
         Dataset: {
             **dict.fromkeys(["spec", "version", "context", "frozen", "deleted", "shares_with"], (MEMBERS, PROPERTY)),
             **dict.fromkeys([*readers.split(), "available"], (MEMBERS, ())),
-            **dict.fromkeys(["reports", "assessment"], (MEMBERS, PROPERTY)),
+            **dict.fromkeys(["reports", "saved", "assessment"], (MEMBERS, PROPERTY)),
             "roles": (ANYONE, PROPERTY),
             "steward": (STEWARD, PROPERTY),
             "officer": (OFFICER, PROPERTY),
             "require": (ASKERS, ("analyst", "steward")),
             "check": (MEMBERS, (free,)),
+            "practise": (MEMBERS, (free,)),
             "fault_against": (MEMBERS, (SignedHead("staff", 1, "0" * 64, ""),)),
             "plan_batch": (MEMBERS, ([], 0.5)),
             "record_export": (MEMBERS, ("a file",)),
@@ -73,6 +75,14 @@ def calls(table):
             "attest_bias": (STEWARD, ("pay", True, "Why")),
             "allocate": (STEWARD, (Allocation(name="a", members=["a"], share=0.1),)),
             "delete": (STEWARD, ("Why",)),
+        },
+        Saved: {
+            **dict.fromkeys(["analyses", "approvals"], (MEMBERS, ())),
+            **dict.fromkeys(["check", "trend"], (MEMBERS, ("none",))),
+            **dict.fromkeys(["rerun", "remove"], (ASKERS, ("none",))),
+            "trends": (MEMBERS, ([],)),
+            "save": (ASKERS, ("none", [])),
+            "request_approval": (ASKERS, ("none", "Why")),
         },
         Officer: {
             **dict.fromkeys(["approve", "reject"], (OFFICER, ("none", "Why"))),
@@ -107,6 +117,7 @@ def test_every_public_method_admits_its_roles_and_no_other(team, table, home, wh
     (home / "config.toml").write_text(generous, encoding="utf-8")
     dataset = team(who)
     targets = {Workspace: team.workspace(who), Dataset: dataset, Steward: dataset.steward, Officer: dataset.officer}
+    targets[Saved] = dataset.saved
     (home / "config.toml").write_text(config, encoding="utf-8")
     for kind, known in calls(table).items():
         denied = {name for name, (_, arguments) in known.items() if is_denied(targets[kind], name, arguments)}

@@ -10,7 +10,19 @@ from dataclasses import asdict
 
 import typer
 
-from fivelock.cli import acts, assessment, budgets, compose, evidence, files, queries, records, reviewing, storage
+from fivelock.cli import (
+    acts,
+    assessment,
+    budgets,
+    compose,
+    evidence,
+    files,
+    queries,
+    records,
+    reviewing,
+    saved,
+    storage,
+)
 from fivelock.cli.audit import audit
 from fivelock.cli.lint import lint
 from fivelock.cli.options import Folder
@@ -46,6 +58,11 @@ _COMMANDS: tuple[Callable[..., None], ...] = (
     files.init,
     queries.check,
     queries.run,
+    saved.save,
+    saved.saved,
+    saved.rerun,
+    saved.trend,
+    saved.request_standing,
     records.ledger,
     records.report,
     assessment.answers,

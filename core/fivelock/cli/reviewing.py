@@ -9,6 +9,7 @@ import typer
 from fivelock.cli.acts import Reason, recording
 from fivelock.cli.options import AsJson, Folder, Name
 from fivelock.cli.printing import print_json, print_lights, print_table, say
+from fivelock.cli.standing import print_standing
 from fivelock.spec.errors import BadInput
 
 if TYPE_CHECKING:
@@ -68,12 +69,21 @@ def requests(
         for request in dataset.requests()
         if closed or request.status in ("pending", "approved")
     ]
+    standing = [
+        (approval, dataset.context.account)
+        for dataset in map(opened.dataset, opened.names() if name is None else [name])
+        for approval in dataset.saved.approvals()
+        if closed or approval.is_open
+    ]
     if as_json:
-        print_json({"requests": [_request_json(*each) for each in found]})
+        listed = {"standing_approvals": [each.to_json(account) for each, account in standing]} if standing else {}
+        print_json({"requests": [_request_json(*each) for each in found], **listed})
         return
     for each in found:
         _print_request(*each)
-    if not found:
+    for approval, account in standing:
+        print_standing(approval, account, plans=True)
+    if not found and not standing:
         say("There are no requests." if closed else "No request is open.")
 
 
@@ -84,16 +94,20 @@ def approve(
     alone: Annotated[
         bool, typer.Option("--alone", help="On a laptop: waive the review of your own request. The report says so.")
     ] = False,
+    limit: Annotated[
+        float | None, typer.Option(help="For a standing approval: the most that all reruns may cost, as ε, ρ or τ.")
+    ] = None,
+    until: Annotated[str | None, typer.Option(metavar="DAY", help="For a standing approval: its last day.")] = None,
     workspace: Folder = None,
     as_json: AsJson = False,
 ) -> None:
-    """Approve someone else's request, for that exact plan and data version, once."""
+    """Approve someone else's request: for that exact plan and data version, once, or as a standing approval."""
     with recording(name, workspace, as_json=as_json) as dataset:
-        dataset.officer.approve(request, comment, alone=alone)
+        dataset.officer.approve(request, comment, alone=alone, limit=limit, until=until)
 
 
 def reject(name: Name, request: RequestId, comment: Comment, workspace: Folder = None, as_json: AsJson = False) -> None:
-    """Reject a request, or take back an approval that is not yet used."""
+    """Reject a request, take back an approval that is not yet used, or revoke a standing one."""
     with recording(name, workspace, as_json=as_json) as dataset:
         dataset.officer.reject(request, comment)
 

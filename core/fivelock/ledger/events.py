@@ -108,6 +108,8 @@ class Released(_Body):
     """The request that this used up."""
     part: str | None = None
     """The allocation that paid."""
+    standing_approval: str | None = None
+    """The one that it was released under, and whose limit it counts against."""
 
     @property
     def period(self) -> str | None:
@@ -269,6 +271,66 @@ class Rejected(_Body):
 
 
 @dataclass(frozen=True)
+class AnalysisSaved(_Body):
+    """This replaces any analysis of the same name."""
+
+    kind = "analysis_saved"
+
+    name: str
+    queries: tuple[Query, ...]
+    """With no period."""
+    author: str
+    """As `User.key`."""
+
+
+@dataclass(frozen=True)
+class AnalysisRemoved(_Body):
+    kind = "analysis_removed"
+
+    name: str
+
+
+@dataclass(frozen=True)
+class StandingRequested(_Body):
+    """A request to approve every rerun of these queries, under the declarations now in force."""
+
+    kind = "standing_request"
+
+    id: str
+    analysis: str
+    asker: str
+    """As `User.key`."""
+    purpose: str
+    queries: tuple[Asked, ...]
+
+
+@dataclass(frozen=True)
+class StandingGranted(_Body):
+    kind = "standing_approval"
+
+    request: str
+    officer: str
+    """As `User.key`."""
+    comment: str
+    limit: Cost
+    """On the sum of all that is released under it, whatever the period."""
+    until: date
+    """Its last day, in UTC."""
+    alone: bool = False
+    """Not a review: on a laptop, the asker waived it."""
+
+
+@dataclass(frozen=True)
+class StandingEnded(_Body):
+    """An officer rejected the request or, where it had been granted, revoked the approval."""
+
+    kind = "standing_ended"
+
+    request: str
+    comment: str
+
+
+@dataclass(frozen=True)
 class Frozen(_Body):
     kind = "frozen"
 
@@ -370,6 +432,11 @@ Body: TypeAlias = (
     | Requested
     | Approved
     | Rejected
+    | AnalysisSaved
+    | AnalysisRemoved
+    | StandingRequested
+    | StandingGranted
+    | StandingEnded
     | Frozen
     | Unfrozen
     | BudgetDivided

@@ -23,6 +23,7 @@ from fivelock.report.risks import register, risk_map
 from fivelock.report.steward import Annex
 from fivelock.report.subgroups import worst_served
 from fivelock.report.team import holders
+from fivelock.report.trends import drawn_trends
 from fivelock.spec.answers import LIKELIHOODS, SEVERITIES
 from fivelock.spec.errors import BadInput
 from fivelock.spec.findings import LOCK_TITLES
@@ -57,6 +58,7 @@ def to_html(evidence: Evidence, annex: Annex | None = None, font_advice: str | N
         "risks": risks,
         "risk_maps": (risk_map(risks, after=False), risk_map(risks, after=True)),
         "releases": with_results(evidence.numbered),
+        "trends": list(drawn_trends(evidence)),
         "release_events": dict(enumerate(events, 1)),
         "events": list(condensed(entries)),
         "holders": holders(entries),

@@ -14,10 +14,13 @@ from fivelock.spec.dataset import Spec
 from fivelock.spec.errors import BadInput, nearest
 from fivelock.spec.questionnaire import Questionnaire
 from fivelock.workspace import Dataset, Entry, Release
+from fivelock.workspace.analyses import Analysis
 from fivelock.workspace.letterhead import Letterhead
 from fivelock.workspace.reports import Proof
 from fivelock.workspace.requests import Request
 from fivelock.workspace.signoff import Progress, SignOff, progress
+from fivelock.workspace.standing_approvals import StandingApproval
+from fivelock.workspace.trends import Trend
 
 
 @dataclass(frozen=True)
@@ -57,6 +60,9 @@ class Evidence:
     answers: Answers
     signed: SignOff | None
     team: Team
+    trends: tuple[tuple[Analysis, tuple[Trend, ...]], ...] = ()
+    """Each saved analysis, with its releases among those covered."""
+    standing_approvals: tuple[StandingApproval, ...] = ()
 
     @property
     def numbered(self) -> list[tuple[int, Release]]:
@@ -108,6 +114,8 @@ def gather(dataset: Dataset, options: ReportOptions | None = None) -> Evidence:
             questionnaire=assessment.questionnaire(),
             answers=answers,
             signed=assessment.signed(),
+            trends=dataset.saved.trends(covered(releases, options)) if options.release is None else (),
+            standing_approvals=dataset.saved.approvals(),
             team=Team(
                 signs_in=assessment.signs_in,
                 requests=tuple(

@@ -20,8 +20,16 @@ _ACTS: dict[str, tuple[type[events.Body], ...]] = {
         events.KeptApart,
         events.Deleted,
     ),
-    "Analyst": (events.Released, events.Refusal),
-    "Officer": (events.Approved, events.Rejected, events.Frozen, events.Unfrozen, events.SignedOff),
+    "Analyst": (events.AnalysisSaved, events.AnalysisRemoved, events.Released, events.Refusal),
+    "Officer": (
+        events.Approved,
+        events.Rejected,
+        events.StandingGranted,
+        events.StandingEnded,
+        events.Frozen,
+        events.Unfrozen,
+        events.SignedOff,
+    ),
 }
 _ROLE_OF = {body.kind: role for role, bodies in _ACTS.items() for body in bodies}
 

@@ -21,12 +21,14 @@ from fivelock.workspace.entries import Entry, entries
 from fivelock.workspace.gate import release_all
 from fivelock.workspace.home import Home
 from fivelock.workspace.journal import Journal
+from fivelock.workspace.memory import remembered
 from fivelock.workspace.officer import Officer
 from fivelock.workspace.periods import Period, period_or_latest, periods_of
-from fivelock.workspace.release import Release, release_of
+from fivelock.workspace.release import Release, releases_in
 from fivelock.workspace.reports import Reports
 from fivelock.workspace.requests import Request, case_named, request_of, status_of
 from fivelock.workspace.review import Ask, planned_by_period, review
+from fivelock.workspace.saved import Saved
 from fivelock.workspace.standing import Standing, standing_of
 from fivelock.workspace.steward import Steward
 
@@ -96,6 +98,12 @@ class Dataset:
         self.require(*ROLES)
         return Assessment(self._home, self._journal, self.require)
 
+    @property
+    def saved(self) -> Saved:
+        """The saved analyses, their trends and their standing approvals."""
+        self.require(*ROLES)
+        return Saved(self._home, self._journal)
+
     def balance(self, period: str | None = None) -> Balance:
         """Where the budget has periods: that of this period, by default the latest that is open."""
         state = self._journal.state()
@@ -116,6 +124,14 @@ class Dataset:
     def check(self, query: Query) -> Check:
         """The five locks. This reads no rows, spends nothing and records nothing."""
         return review(standing_of(self._journal), [Ask(query)], self._home.cache)[0].check
+
+    def practise(self, query: Query) -> Release:
+        """An answer on rows that are made up from the declarations alone. It is free, and nothing is recorded."""
+        from fivelock.workspace.practice import practise
+
+        state = self._journal.state()
+        with self._home.scratch() as temp:
+            return practise(query, state.context, state.terms.declared, self._journal.actor, temp)
 
     def release(self, query: Query) -> Release:
         """Check, charge and answer, or replay an earlier answer for free. Raises `Refused` where a lock is red."""
@@ -161,7 +177,7 @@ class Dataset:
 
     def releases(self) -> tuple[Release, ...]:
         """Oldest first."""
-        return tuple(release_of(stored) for stored in self._journal.state().releases)
+        return remembered(releases_in, self._journal.state())
 
     def plan_batch(self, queries: Iterable[Query], share: float) -> tuple[Query, ...]:
         """The queries with costs that split this share of the whole budget by their importance."""
@@ -172,7 +188,7 @@ class Dataset:
         return self._journal.state().bias
 
     def entries(self) -> tuple[Entry, ...]:
-        return entries(self._journal.state())
+        return remembered(entries, self._journal.state())
 
     def fault(self) -> str | None:
         """The first sign that the ledger was altered. This hashes every event; the balance is added up afresh too."""
@@ -202,4 +218,4 @@ class Dataset:
 
     def disclosures(self) -> tuple[str, ...]:
         """Plain sentences on all that lies outside the guarantee."""
-        return disclosures(self._journal.state())
+        return remembered(disclosures, self._journal.state())

@@ -38,6 +38,8 @@ def _acts(record: Record, before: Terms | None) -> Iterator[str]:
         yield f"{who} attested, with sight of the rows, that {verdict_words(body)}"
     elif isinstance(body, events.Approved) and body.alone:
         yield f"{who} waived the review of their own request {body.request}. No second person saw it."
+    elif isinstance(body, events.StandingGranted) and body.alone:
+        yield f"{who} gave standing approval {body.request} to their own request. No second person saw it."
     elif isinstance(body, events.KeptApart):
         yield (
             f'{who} kept this budget apart from that of "{body.dataset}", although many unit ids are in both: '

@@ -46,6 +46,8 @@ def quoted(names: Iterable[str]) -> str:
 
 
 def _approved(body: events.Released | events.Amended) -> str:
+    if isinstance(body, events.Released) and body.standing_approval:
+        return f" This was under standing approval {body.standing_approval}."
     return f" This used the approval of request {body.approval}." if body.approval else ""
 
 
@@ -100,6 +102,19 @@ def _summary(record: Record, before: Terms | None) -> str:
             return f"Approved request {body.request}: {sentence(body.comment)}"
         case events.Rejected():
             return f"Rejected request {body.request}: {sentence(body.comment)}"
+        case events.AnalysisSaved():
+            return f'Saved the analysis "{body.name}": {quoted(query.title for query in body.queries)}.'
+        case events.AnalysisRemoved():
+            return f'Removed the saved analysis "{body.name}".'
+        case events.StandingRequested():
+            asked = f'Asked for a standing approval of "{body.analysis}", as request {body.id}.'
+            return f"{asked} Purpose: {sentence(body.purpose)}"
+        case events.StandingGranted():
+            limit = before.account.words(body.limit) if before else "a limit"
+            given = f"Gave standing approval {body.request}, for up to {limit} until {body.until}"
+            return f"{given}{', to their own request, having nobody to ask' * body.alone}: {sentence(body.comment)}"
+        case events.StandingEnded():
+            return f"Rejected or revoked standing approval {body.request}: {sentence(body.comment)}"
         case events.Frozen():
             return f"Froze the dataset: {sentence(body.reason)}"
         case events.Unfrozen():

@@ -24,6 +24,7 @@ from fivelock.workspace.release import Release, release_of
 from fivelock.workspace.requests import approval_of, for_queries, is_usable
 from fivelock.workspace.review import Ask, Reviewed, review
 from fivelock.workspace.standing import Standing, standing_in, standing_of
+from fivelock.workspace.standing_approvals import covering, still_covers
 from fivelock.workspace.state import State
 
 
@@ -54,7 +55,8 @@ def require_passing(journal: Journal, reviews: Sequence[Reviewed]) -> None:
     raise error
 
 
-def release_all(home: Home, journal: Journal, asks: Sequence[Ask]) -> tuple[Release, ...]:
+def release_all(home: Home, journal: Journal, asks: Sequence[Ask], analysis: str | None = None) -> tuple[Release, ...]:
+    """Where this reruns a saved `analysis`, its standing approval may take the place of a request."""
     missing = None
     for _ in range(ATTEMPTS):
         state = journal.state(verify=True)  # A replay writes nothing, so nothing later would check the chain.
@@ -63,7 +65,8 @@ def release_all(home: Home, journal: Journal, asks: Sequence[Ask]) -> tuple[Rele
         paid: set[str | None] = set()
         if fresh := [each for each in reviews if not each.check.replay]:
             waits = fresh[0].check.approval
-            approval = approval_of(journal, for_queries(journal, state.terms, fresh)) if waits else None
+            under = covering(state, journal.access, analysis, [each.check for each in fresh]) if waits else None
+            approval = approval_of(journal, for_queries(journal, state.terms, fresh)) if waits and not under else None
             try:
                 unpaid = _measure(home, state, fresh)
             except holdings.Gone:
@@ -71,7 +74,7 @@ def release_all(home: Home, journal: Journal, asks: Sequence[Ask]) -> tuple[Rele
                     raise holdings.lost(journal.name) from None
                 missing = state.terms.holding
                 continue
-            if (outcome := _pay(journal, state, unpaid, approval)) is None:
+            if (outcome := _pay(journal, state, unpaid, approval, under)) is None:
                 continue
             state, paid = outcome
         releases = []
@@ -114,7 +117,7 @@ def _ambers(state: State, due: Sequence[_Unpaid]) -> list[object]:
 
 
 def _pay(
-    journal: Journal, checked: State, unpaid: Sequence[_Unpaid], approval: str | None
+    journal: Journal, checked: State, unpaid: Sequence[_Unpaid], approval: str | None, under: str | None
 ) -> tuple[State, set[str | None]] | None:
     """The new state and the keys that were charged; None, with no charge, where the locks must look again."""
     with journal.writing() as page:
@@ -126,6 +129,8 @@ def _pay(
         if state.terms.policy.approve_amber and _ambers(state, due) != _ambers(checked, due):
             return None
         if due and not within_lifetime(state, [each.period for each in due]):
+            return None
+        if under and not still_covers(state, page.access, under, [each.reviewed.check for each in due]):
             return None
         if (parts := _paying_parts(standing, due)) is None:
             return None
@@ -144,6 +149,7 @@ def _pay(
                 planned=each.reviewed.ask.planned,
                 approval=approval,
                 part=part,
+                standing_approval=under,
             )
             page.append(released, each.reviewed.key)
             for partner in partners:

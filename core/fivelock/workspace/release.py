@@ -16,7 +16,7 @@ from fivelock.spec.findings import Light
 from fivelock.spec.keys import Key, label, normalise
 from fivelock.spec.query import Query
 from fivelock.tables import to_csv, to_xlsx
-from fivelock.workspace.state import Stored
+from fivelock.workspace.state import State, Stored
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -48,6 +48,9 @@ class Release:
     """The declarations that were in force."""
     approval: str | None = field(default=None, repr=False)
     """The request whose approval it used."""
+    practice: bool = field(default=False, repr=False)
+    """It is about made-up rows, and is in no ledger."""
+    standing_approval: str | None = field(default=None, repr=False)
 
     @property
     def rows(self) -> tuple[Row, ...]:
@@ -58,6 +61,7 @@ class Release:
             "name": self.name,
             "id": self.id,
             "replayed": self.replayed,
+            **({"practice": True} if self.practice else {}),
             "at": self.at,
             "version": self.version,
             **({"period": self.query.period} if self.query.period else {}),
@@ -144,6 +148,10 @@ def combined_xlsx(releases: Sequence[Release]) -> bytes:
     return to_xlsx(_combined(releases))
 
 
+def releases_in(state: State) -> tuple[Release, ...]:
+    return tuple(release_of(stored) for stored in state.releases)
+
+
 def release_of(stored: Stored, asking: Query | None = None) -> Release:
     """A stored release as it was first given, or as a replay for the query that is `asking` again."""
     body, account = stored.body, stored.terms.account
@@ -162,6 +170,7 @@ def release_of(stored: Stored, asking: Query | None = None) -> Release:
         explanation=body.explanation,
         cost=account.figures(cost),
         share=Balance(account).share(cost),
-        spec=stored.terms.declared.replace(policy=stored.terms.policy),
+        spec=stored.terms.declared.model_copy(update={"policy": stored.terms.policy}),
         approval=body.approval,
+        standing_approval=body.standing_approval,
     )

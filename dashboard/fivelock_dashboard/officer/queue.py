@@ -10,6 +10,7 @@ from fivelock_dashboard.analyst.lights import show_concerns, show_lights
 from fivelock_dashboard.analyst.requests import BADGES, decision
 from fivelock_dashboard.analyst.words import moment, particulars, title_of
 from fivelock_dashboard.gauge import show_gauge
+from fivelock_dashboard.saved.standing import show_decided, show_waiting, standing_cases
 from fivelock_dashboard.session import is_server, overseen
 from fivelock_dashboard.widgets import plain, show_error
 
@@ -20,17 +21,23 @@ def page() -> None:
     title, corner = st.columns([2, 1], vertical_alignment="bottom")
     title.title("Queue", anchor=False)
     corner.container(horizontal=True, horizontal_alignment="right").button("Refresh", icon=":material/refresh:")
-    st.markdown("An approval holds once, for that exact plan and version of the data. Nothing is spent while it waits.")
+    st.markdown(
+        "An approval holds once, for that exact plan and version of the data, unless it is a standing one. "
+        "Nothing is spent while a request waits."
+    )
     show_done()
     cases = sorted(((one, dataset) for dataset in overseen() for one in dataset.requests()), key=lambda c: c[0].at)
     waiting = [(request, dataset) for request, dataset in cases if request.status == "pending"]
-    if not waiting:
+    standing = standing_cases(overseen())
+    if not waiting and all(approval.status != "pending" for approval, _ in standing):
         st.info("Nothing is waiting. The policy says which releases come here.", icon=":material/inbox:")
     for request, dataset in waiting[:_MOST_SHOWN]:
         with st.container(border=True, key=f"request-{request.id}"):
             _show_request(request, dataset)
     if len(waiting) > _MOST_SHOWN:
         st.caption(f"The oldest {_MOST_SHOWN} of {len(waiting):,}. The rest follow as these are decided.")
+    show_waiting(standing)
+    show_decided(standing)
 
     closed = [(request, dataset) for request, dataset in reversed(cases) if request.status != "pending"]
     if closed:

@@ -1,0 +1,1 @@
+"""Saved analyses: saving, rerunning, their trends and their standing approvals."""

@@ -1,0 +1,72 @@
+"""The form that saves an analysis, from past releases or from the batch."""
+
+from collections.abc import Sequence
+
+import streamlit as st
+
+from fivelock.spec.errors import BadInput
+from fivelock.spec.query import COST_FIELDS, Query
+from fivelock.workspace import Dataset, Release
+from fivelock_dashboard.acts import fresh_key, record
+from fivelock_dashboard.analyst.draft import draft_of, essence
+from fivelock_dashboard.analyst.words import particulars, title_of
+from fivelock_dashboard.navigation import page_at
+from fivelock_dashboard.widgets import plain, show_error
+
+JUST_SAVED = "saved.name"
+_RELEASES, _BATCH = "Past releases", "The batch"
+
+
+def show_saving(dataset: Dataset) -> None:
+    releases, batch = dataset.releases(), draft_of(dataset).batch
+    if not releases and not batch:
+        st.info(
+            "There is nothing to save yet. Release a question first, or put some in the batch.", icon=":material/info:"
+        )
+        st.page_link(page_at("ask"), label="Ask a question", icon=":material/arrow_forward:")
+        return
+    sources = [_BATCH] * bool(batch) + [_RELEASES] * bool(releases)
+    source = sources[0] if len(sources) == 1 else st.radio("Take the questions from", sources, horizontal=True)
+    with st.form(fresh_key(dataset.name, "save", source), border=False):
+        name = st.text_input("Name of the analysis", placeholder="Monthly figures", max_chars=100, width=420).strip()
+        queries, share = _from_batch(dataset) if source == _BATCH else (_from_releases(releases, dataset), None)
+        replace = bool(dataset.saved.analyses()) and st.checkbox(
+            "Replace the analysis of this name. Its standing approval then ends."
+        )
+        pressed = st.form_submit_button("Save the analysis: free", type="primary", icon=":material/bookmark_add:")
+    if pressed and not (name and queries):
+        show_error(BadInput("Choose at least one question." if name else "Give the analysis a name first."))
+    elif pressed:
+        st.session_state[JUST_SAVED] = name
+        record(lambda: dataset.saved.save(name, queries, share=share, replace=replace), f"Saved “{plain(name)}”.")
+
+
+def _from_releases(releases: Sequence[Release], dataset: Dataset) -> list[Query]:
+    """Each question once, however many periods it was asked of. Those of the latest are chosen to begin with."""
+    latest = {essence(one.query.replace(period=None)): (number, one) for number, one in enumerate(releases, 1)}
+    offered = {one.id: (number, one) for number, one in sorted(latest.values(), key=lambda pair: pair[0])}
+    last = releases[-1]
+
+    def words(id: str) -> str:
+        number, release = offered[id]
+        return f"{number}. {title_of(release.query, dataset.spec.dataset)} {particulars(release.query)}".strip()
+
+    def is_recent(release: Release) -> bool:
+        return release.query.period == last.query.period and (
+            bool(last.query.period) or release.version == last.version
+        )
+
+    hint = "Each keeps the cost that it was released at."
+    first = [id for id, (_, one) in offered.items() if is_recent(one)]
+    return [offered[id][1].query for id in st.multiselect("Questions", list(offered), first, words, help=hint)]
+
+
+def _from_batch(dataset: Dataset) -> tuple[list[Query], float | None]:
+    batch, about = draft_of(dataset).batch, dataset.spec.dataset
+    st.markdown("\n".join(f"- {plain(title_of(item.query, about))} {plain(particulars(item.query))}" for item in batch))
+    if all(item.release for item in batch):
+        st.caption("Each keeps the cost that it was released at.")
+        return [item.release.query for item in batch if item.release], None
+    first = st.session_state.get(f"{dataset.name}/batch_share", 50)
+    percent = st.slider("Share of the budget for each run", 1, 100, first, format="%d%%")
+    return [item.query.replace(**dict.fromkeys(COST_FIELDS)) for item in batch], percent / 100
