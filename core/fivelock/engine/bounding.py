@@ -6,10 +6,11 @@ the order of the rows nor any other unit can change what is kept of it.
 
 from collections.abc import Sequence
 
+from fivelock.engine.arms import arms
 from fivelock.engine.groups import groups
 from fivelock.engine.sql import Scan, bisect, double
 from fivelock.engine.vectors import Addend, Length, addend, height, length
-from fivelock.privacy.totals import ONE, Cap, Norm, Request, Rows, Sums, Survey, Units
+from fivelock.privacy.totals import ONE, Arms, Cap, Norm, Request, Rows, Sums, Survey, Units
 
 _MARGIN = 1 - 2.0**-48
 """The roundings on the way to a scaled cell come to under 2⁻⁵⁰, so they cannot lift a unit above its cap."""
@@ -26,6 +27,8 @@ def statement(scan: Scan, request: Request) -> str:
         raise AssertionError("Private keys must be selected before their groups are totalled.")
     if isinstance(request, Sums):
         return _sums(scan, request)
+    if isinstance(request, Arms):
+        return arms(scan, request)
     return f"SELECT g0, 0 AS cell, units FROM ({distinct_units(scan, request)}) AS counted"
 
 

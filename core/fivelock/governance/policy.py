@@ -20,7 +20,12 @@ def tightened(own: Policy, limit: Policy | None) -> Policy:
     """The stricter of the two, field by field."""
     if limit is None:
         return own
-    return Policy.parse({name: _stricter(name, value, getattr(limit, name)) for name, value in own})
+    fields = {name: _stricter(name, value, getattr(limit, name)) for name, value in own if name != "custom_statistics"}
+    # An officer who lists no custom statistic allows none.
+    allowed = limit.custom_statistics
+    if own.custom_statistics is not None:
+        allowed = tuple(name for name in own.custom_statistics if name in (allowed or ()))
+    return Policy.parse({**fields, "custom_statistics": allowed})
 
 
 def require_no_looser(own: Policy, before: Policy | None, limit: Policy | None) -> None:

@@ -8,14 +8,15 @@ import json
 from dataclasses import dataclass
 from datetime import date
 from functools import cache
-from typing import ClassVar, TypeAlias, get_args
+from typing import ClassVar, Literal, TypeAlias, get_args
 
 from pydantic import ConfigDict, TypeAdapter
 
 from fivelock.privacy.accounting import Account, Cost
-from fivelock.privacy.answer import Answer
+from fivelock.privacy.answer import Answer, Row
 from fivelock.privacy.plan import Plan
 from fivelock.spec.answers import Answers
+from fivelock.spec.claims import Claim
 from fivelock.spec.dataset import Budget, Policy, Spec
 from fivelock.spec.findings import Finding, Light
 from fivelock.spec.query import Query
@@ -53,6 +54,8 @@ class Registered(_Body):
     """The uploader, as `User.key`."""
     periods: tuple[str, ...] = ()
     """Those that it opens, where the budget has periods."""
+    spark: bool = False
+    """The rows stay on Spark, and the holding only says where."""
 
     @property
     def format(self) -> int:
@@ -68,6 +71,20 @@ class Versioned(_Body):
     holding: str
     periods: tuple[str, ...] = ()
     """Those whose rows this version opens or reopens. The rows of every other period are as they were."""
+    mode: Literal["append", "replace"] | None = None
+    """None where a spec's source had changed."""
+    read: ReadSettings | None = None
+    """What a steward said of this version's file, in place of `settings`."""
+
+
+@dataclass(frozen=True)
+class Expired(_Body):
+    """The rows of these periods are erased. The event before this one names the holding that is without them."""
+
+    kind = "expired"
+
+    periods: tuple[str, ...]
+    spark: bool = False
 
 
 @dataclass(frozen=True)
@@ -117,10 +134,59 @@ class Released(_Body):
 
 
 @dataclass(frozen=True)
+class Estimated(_Body):
+    """What a custom statistic's function made of a release's noisy totals. They were public by then, so it is free."""
+
+    kind = "estimate"
+
+    release: str
+    package: str
+    rows: tuple[Row, ...]
+    """One for each group."""
+    notes: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
 class Refusal(_Body):
     kind = "refusal"
 
     query: Query
+    findings: tuple[Finding, ...]
+
+
+@dataclass(frozen=True)
+class Recorded(_Body):
+    """The charge for a release that was made elsewhere. Its actor attests the claim, and nothing verifies it."""
+
+    kind = "recorded"
+
+    id: str
+    claim: Claim
+    version: int
+    lights: tuple[Light, ...]
+    explanation: tuple[str, ...]
+    cost: Cost
+    spent: Cost
+    """The running total, this cost included."""
+    approval: str | None = None
+    """The request that this used up."""
+    part: str | None = None
+    """The allocation that paid."""
+
+    @property
+    def period(self) -> str | None:
+        return self.claim.period
+
+    @property
+    def format(self) -> int:
+        return 2
+
+
+@dataclass(frozen=True)
+class ClaimRefused(_Body):
+    kind = "record_refused"
+
+    claim: Claim
     findings: tuple[Finding, ...]
 
 
@@ -217,6 +283,16 @@ class Asked:
 
 
 @dataclass(frozen=True)
+class AskedClaim:
+    """A release made elsewhere, as the locks saw it when it was put to an officer."""
+
+    claim: Claim
+    cost: Cost
+    lights: tuple[Light, ...]
+    explanation: tuple[str, ...]
+
+
+@dataclass(frozen=True)
 class Change:
     """A unit and a budget that a steward wants in force."""
 
@@ -239,16 +315,26 @@ class Requested(_Body):
     reasons: tuple[str, ...]
     queries: tuple[Asked, ...] = ()
     change: Change | None = None
+    claims: tuple[AskedClaim, ...] = ()
+
+    @property
+    def format(self) -> int:
+        return 2 if self.claims else 1
 
     @property
     def title(self) -> str:
         if self.change:
             return f"Change {self.change.words}"
-        return "Release " + ", ".join(f'"{each.query.title}"' for each in self.queries)
+        released = ", ".join(f'"{each.query.title}"' for each in self.queries)
+        recorded = ", ".join(f'"{each.claim.title}"' for each in self.claims)
+        if recorded:
+            return f"Release {released}, and record {recorded}" if released else f"Record {recorded}"
+        return f"Release {released}"
 
     @property
     def purpose(self) -> str:
         purposes = [self.change.reason] if self.change else [each.query.purpose for each in self.queries]
+        purposes += [each.claim.purpose for each in self.claims]
         return "; ".join(dict.fromkeys(filter(None, purposes)))
 
 
@@ -411,16 +497,20 @@ class Deleted(_Body):
     reason: str
 
 
-Charge: TypeAlias = Released | BudgetShared | SharedCharge
+Charge: TypeAlias = Released | Recorded | BudgetShared | SharedCharge
 """The events that spend, each by its `cost`, from its `period`. With None it counts against every period."""
 
 
 Body: TypeAlias = (
     Registered
     | Versioned
+    | Expired
     | Amended
     | Released
+    | Estimated
     | Refusal
+    | Recorded
+    | ClaimRefused
     | Looked
     | Overridden
     | BiasAttested

@@ -45,6 +45,14 @@ def measured_bias(query: Query, answer: Answer, context: Context) -> BiasVerdict
     return BiasVerdict("measured", not over and not unsure, words, bounds)
 
 
+def as_means(query: Query, context: Context) -> list[Query]:
+    """The query itself, or for one that clamps several columns, the mean of each, whose bias is judged alike."""
+    numbers = [name for name in dict.fromkeys(query.measured) if context.columns[name].kind == "number"]
+    return [
+        query.replace(statistics=("mean",), column=name, features=(), experiment=None, custom=None) for name in numbers
+    ] or [query]
+
+
 def bias_check(query: Query) -> Query:
     """The charged check that goes with a query: the same column, groups and caps, over every row."""
     cost = {"accuracy": None, "share": 0.1} if query.accuracy else {}

@@ -18,6 +18,15 @@ _WORTH_CHANGING = 1.2
 
 
 def findings(query: Query, facts: Facts, plan: Plan | None) -> Iterator[Finding]:
+    yield from of_cost(facts, plan.cost if plan else None, query.period)
+    if plan and not facts.fault and not facts.replay:
+        yield _consistency(facts, plan)
+        yield from _like_earlier(query, facts.earlier)
+        yield from _other_rule(facts, plan)
+
+
+def of_cost(facts: Facts, cost: Cost | None, period: str | None) -> Iterator[Finding]:
+    """What holds for any charge, whatever it is for."""
     yield from _halted(facts)
     if facts.fault:
         message = f"The ledger cannot be trusted, so what is left of the budget is unknown. {facts.fault}"
@@ -26,15 +35,12 @@ def findings(query: Query, facts: Facts, plan: Plan | None) -> Iterator[Finding]
         left = facts.balance.account.words(facts.balance.left)
         message = f"This query was answered before. The same answer is given again, free, and {left} stays left."
         yield Finding("budget.replay", "green", message, evidence=_sums(facts.balance, Cost()))
-    elif plan:
-        covered = facts.balance.covers(plan.cost)
-        yield _covered(facts.balance, plan.cost) if covered else _exceeded(facts.balance, plan.cost)
+    elif cost:
+        covered = facts.balance.covers(cost)
+        yield _covered(facts.balance, cost) if covered else _exceeded(facts.balance, cost, period)
         if covered:
-            yield from _allowance(facts, plan.cost)
-            yield from _large_share(facts, plan.cost)
-        yield _consistency(facts, plan)
-        yield from _like_earlier(query, facts.earlier)
-        yield from _other_rule(facts, plan)
+            yield from _allowance(facts, cost)
+            yield from _large_share(facts, cost)
 
 
 def exhausted(facts: Facts) -> Iterator[Finding]:
@@ -102,7 +108,7 @@ def _covered(balance: Balance, cost: Cost) -> Finding:
     return Finding("budget.covered", "green", message, evidence={**_sums(balance, cost), "more_like_this": more})
 
 
-def _exceeded(balance: Balance, cost: Cost) -> Finding:
+def _exceeded(balance: Balance, cost: Cost, period: str | None) -> Finding:
     account, left = balance.account, balance.left
     if cost.amount > left.amount:
         asked, has, symbol = cost.amount, left.amount, account.symbol
@@ -116,6 +122,8 @@ def _exceeded(balance: Balance, cost: Cost) -> Finding:
         f"The query asks for {symbol} {float(asked):.10g}, but {symbol} {float(max(has, Fraction(0))):.10g} is left: "
         f"{float(asked - has):.10g} too little."
     )
+    if period:
+        message, fix = f"{message} That is the budget of {period}.", f"{fix} Every other period has its own budget."
     return Finding("budget.exceeded", "red", message, fix, _sums(balance, cost))
 
 
@@ -170,7 +178,11 @@ def _consistency(facts: Facts, plan: Plan) -> Finding:
 
 def _like_earlier(query: Query, earlier: tuple[Query, ...]) -> Iterator[Finding]:
     alike = [each for each in reversed(earlier) if (each.by, set(each.where)) == (query.by, set(query.where))]
-    alike = [each for each in alike if each.column == query.column]
+    alike = [each for each in alike if (each.column, each.period) == (query.column, query.period)]
+    # These take a query of their own, and what they measure is not in `column`.
+    alike = [each for each in alike if not (each.experiment or each.custom or query.experiment or query.custom)]
+    # A model shares no measurement with anything else.
+    alike = [each for each in alike if (each.model, each.features) == (query.model, query.features)]
     for each in alike:
         same_detail = set(query.quantiles) <= set(each.quantiles) and query.bins in (None, each.bins)
         if same_detail and set(query.statistics) <= set(each.statistics):

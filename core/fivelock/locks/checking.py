@@ -3,16 +3,17 @@
 from collections.abc import Iterable
 from dataclasses import replace
 
-from fivelock.locks import bias, budget, data, parameters, periods, utility
+from fivelock.locks import bias, budget, data, experiments, models, parameters, periods, utility
 from fivelock.locks.facts import Facts
 from fivelock.locks.mechanism import mechanism_findings
 from fivelock.locks.result import Check
 from fivelock.locks.words import plain
 from fivelock.privacy.accounting import Cost
-from fivelock.privacy.answer import Answer
+from fivelock.privacy.answer import Answer, Forecast
 from fivelock.privacy.context import Context
 from fivelock.privacy.explain import explain
 from fivelock.privacy.forecast import forecast
+from fivelock.privacy.plan import Plan
 from fivelock.privacy.planner import make_plan
 from fivelock.privacy.remedies import Remedy, remedies
 from fivelock.spec.errors import Refused
@@ -45,12 +46,15 @@ def check(query: Query, facts: Facts) -> Check:
     found += data.findings(query, context, planned=plan is not None)
     found += budget.findings(query, facts, plan)
     better: tuple[Remedy, ...] = ()
+    unassessed = None
     if plan and expected:
-        found += mechanism_findings(plan, query, context, facts.cache)
-        accuracy = list(utility.before(expected, context))
+        found += mechanism_findings(plan, query, context, facts.cache, facts.spark)
+        accuracy = list(_before(plan, query, expected, context))
         if any(finding.status != "green" for finding in accuracy):
             better = remedies(query, context, facts.balance)
-        found += [*accuracy, *bias.findings(query, context, facts.bias), *utility.offer(better, context)]
+        clipping = [(q, each) for q in bias.as_means(query, context) for each in bias.findings(q, context, facts.bias)]
+        unassessed = next((q for q, each in clipping if each.code == bias.NOT_ASSESSED), None)
+        found += [*accuracy, *(each for _, each in clipping), *utility.offer(better, context)]
     found = [_excused(finding, facts) for finding in found]
     cost = plan.cost if plan and not facts.replay else Cost()
     return Check(
@@ -63,22 +67,35 @@ def check(query: Query, facts: Facts) -> Check:
         replay=facts.replay,
         cost=cost,
         figures=context.account.figures(cost),
-        bias_check=bias.bias_check(query) if any(finding.code == bias.NOT_ASSESSED for finding in found) else None,
+        bias_check=bias.bias_check(unassessed) if unassessed else None,
     )
+
+
+def _before(plan: Plan, query: Query, expected: Forecast, context: Context) -> Iterable[Finding]:
+    if query.model:
+        return models.before(plan, query, expected, context)
+    return experiments.before(plan, query, context) if query.experiment else utility.before(expected, context)
 
 
 def after_release(check: Check, answer: Answer, context: Context) -> tuple[Light, ...]:
     """The lights to store with a release: lock 5 judges the actual intervals. It is paid for, so it is never red."""
     *others, before = check.lights
-    found = list(utility.after(answer, context))
+    tested = check.query.experiment
+    judge = models.after if answer.model else utility.after
+    found = list(experiments.after(tested, answer, context) if tested else judge(answer, context))
     if (verdict := bias.measured_bias(check.query, answer, context)) and check.query.column:
         found.append(bias.verdict_finding(check.query.column, verdict))
     for finding in before.findings:
         # An override is what let the release happen, so it stays on record.
         standing = finding.code.startswith(("utility.bias_", "utility.threshold")) and finding.code != bias.PENDING
-        if standing or finding.override or finding.code == "utility.expected":
+        if standing or finding.override or finding.code in ("utility.expected", "utility.power"):
             found.append(finding)
     return (*others, _light("utility", found))
+
+
+def lights_of(findings: Iterable[Finding], facts: Facts) -> tuple[Light, ...]:
+    found = [_excused(finding, facts) for finding in findings]
+    return tuple(_light(lock, found) for lock in LOCK_TITLES)
 
 
 def _unchecked(refusals: Iterable[Finding]) -> list[Finding]:

@@ -21,7 +21,7 @@ def clamps(query: Query) -> bool:
 
 def findings(query: Query, context: Context, planned: bool) -> Iterator[Finding]:
     yield _unit(context.about)
-    yield _size(context)
+    yield size(context)
     if planned:
         message = "Each statistic, grouping and filter fits the declared type of its column."
         yield Finding("data.types_ok", "green", message, evidence={"columns": len(query.columns)})
@@ -32,6 +32,7 @@ def findings(query: Query, context: Context, planned: bool) -> Iterator[Finding]
             continue
         yield from _special(name)
         measured = name == query.column and (clamps(query) or not {"mode", "clipped"}.isdisjoint(query.statistics))
+        measured = measured or name in (*query.measured, *query.features)
         if measured or name in grouped:
             yield _origin(name, column, context)
         if measured and isinstance(column.bounds, tuple):
@@ -54,20 +55,20 @@ def _unit(about: About) -> Finding:
     return Finding("data.unit", "green", message, evidence={"unit": about.unit})
 
 
-def _size(context: Context) -> Finding:
+def size(context: Context) -> Finding:
     about, least = context.about, context.policy.min_units
     evidence = {"size_hint": about.size_hint, "min_units": least}
     if about.size_hint is None:
         message = f"There is no size hint, so the number of {about.units_name} was not checked."
         return Finding("data.size", "green", message, "Give size_hint, a rough and public headcount.", evidence)
-    size = f"about {counted(about.size_hint, about.unit_name, about.units_name)}"
+    many = f"about {counted(about.size_hint, about.unit_name, about.units_name)}"
     if about.size_hint < least:
         message = (
-            f"The dataset has {size}, fewer than {least:,}, {OWN}. Noise that hides one of so few hides most else."
+            f"The dataset has {many}, fewer than {least:,}, {OWN}. Noise that hides one of so few hides most else."
         )
         fix = "Gather more data, or ask only for a few overall figures."
         return Finding("data.few_units", "amber", message, fix, evidence, policy=True)
-    message = f"The dataset has {size}, which meets {least:,}, {OWN}."
+    message = f"The dataset has {many}, which meets {least:,}, {OWN}."
     return Finding("data.size", "green", message, evidence=evidence, policy=True)
 
 

@@ -6,6 +6,7 @@ the same earlier answers, which is the condition under which steps compose.
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from itertools import groupby
@@ -14,11 +15,16 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from fivelock.engine import DuckSource
+from fivelock.engine.choice import open_source
+from fivelock.engine.spark import SparkRows
 from fivelock.locks.mechanism_neighbours import MOST_GROUPS, some_groups, write_neighbours
 from fivelock.locks.mechanism_samples import Violation
+from fivelock.privacy.accounting import Cost
 from fivelock.privacy.context import Context
+from fivelock.privacy.experiments.design import design_of
+from fivelock.privacy.experiments.rounds import rehearse
 from fivelock.privacy.meter import Meter
+from fivelock.privacy.models.training import run_model
 from fivelock.privacy.noise import Choice, Family, Integers, Noise
 from fivelock.privacy.plan import Plan
 from fivelock.privacy.run import measure
@@ -73,11 +79,19 @@ class _Tape:
 def shape(plan: Plan, query: Query, context: Context) -> str:
     """All that the trial depends on."""
     plan, query, context = _for_trial(plan, query, context)
-    return repr((plan.family, plan.steps, plan.limits, query, context.columns, context.about.one_row_per_unit))
+    return repr(
+        (
+            replace(plan, cost=Cost(), conversion_delta=Fraction(0)),
+            query,
+            context.columns,
+            context.about.one_row_per_unit,
+        )
+    )
 
 
-def bounding(plan: Plan, query: Query, context: Context) -> Violation | None:
-    for unit, ratio in excesses(plan, query, context).items():
+def bounding(plan: Plan, query: Query, context: Context, spark: str | None = None) -> Violation | None:
+    """On the Spark at this address, or else on DuckDB."""
+    for unit, ratio in excesses(plan, query, context, spark).items():
         if ratio > _ROUNDING:
             by = f"by {ratio:.6g} times its" if math.isfinite(ratio) else "in a way that is not covered by its"
             words = f"A made-up unit {unit} moved a measurement {by} stated sensitivity."
@@ -85,7 +99,7 @@ def bounding(plan: Plan, query: Query, context: Context) -> Violation | None:
     return None
 
 
-def excesses(plan: Plan, query: Query, context: Context) -> dict[str, float]:
+def excesses(plan: Plan, query: Query, context: Context, spark: str | None = None) -> dict[str, float]:
     """For each made-up unit, the most that it moved a measurement, in multiples of that one's sensitivity."""
     plan, query, context = _for_trial(plan, query, context)
     limits, scope = plan.limits, scope_of(query, context.columns)
@@ -98,9 +112,17 @@ def excesses(plan: Plan, query: Query, context: Context) -> dict[str, float]:
             if scope.size > MOST_GROUPS and not scope.private:
                 # Scoring a million empty groups would take minutes and show nothing.
                 setting = replace(setting, scope=replace(scope, selected=some_groups(scope)))
-            with DuckSource(path, context.columns, Path(name)) as source:
+            with (
+                SparkRows.sent(spark, path) if spark else nullcontext(path) as prepared,
+                open_source(prepared, context.columns, Path(name)) as source,
+            ):
                 tape = _Tape(source, first)
                 meter = Meter(plan, tape, tape)
+                if query.model:
+                    run_model(query, context, meter)
+                    return tape
+                if query.experiment:
+                    rehearse(design_of(query, context), meter)
                 settled = Settling(query, context, meter, setting).run()
                 measure(query, context, settled.setting, meter, settled.answerable)
             return tape
@@ -121,6 +143,9 @@ def _for_trial(plan: Plan, query: Query, context: Context) -> tuple[Plan, Query,
         max_groups=limits.max_groups and min(limits.max_groups, MOST_GROUPS // 2),
         max_total=limits.max_total and min(limits.max_total, _LARGEST_CAP * largest),
     )
+    if query.model:
+        # A model's later gradients and levels are requests of the same form as its second.
+        plan = replace(plan, steps=tuple(step for step in plan.steps if int(step.role.partition(":")[2] or 0) <= 2))
     amount = min(Fraction(4), Fraction(90, len(plan.steps)))
     steps = tuple(replace(step, amount=amount, delta=Fraction(bool(step.delta), 10**6)) for step in plan.steps)
     query = query.model_copy(

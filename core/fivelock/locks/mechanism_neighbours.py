@@ -49,10 +49,11 @@ def write_neighbours(
         {dimension.column: _cell(dimension, part) for dimension, part in zip(scope.by, group, strict=True)}
         for group in some_groups(scope)
     ]
-    usual, extreme = _values(query, columns)
+    cells = {name: _values(query, column) for name, column in columns.items()}
+    usual, extreme = ({name: both[side] for name, both in cells.items()} for side in (0, 1))
 
-    def row(place: int, values: Sequence[_Cell], value: int) -> _Row:
-        own = {} if query.column is None else {query.column: values[value % len(values)]}
+    def row(place: int, values: Mapping[str, Sequence[_Cell]], value: int) -> _Row:
+        own = {name: each[value % len(each)] for name, each in values.items()}
         return {**own, **places[place % len(places)]}
 
     crowd = {
@@ -84,11 +85,8 @@ def _cell(dimension: Dimension, part: int | str) -> _Cell:
             return None, str(part)
 
 
-def _values(query: Query, columns: Mapping[str, Column]) -> tuple[Sequence[_Cell], Sequence[_Cell]]:
-    """The crowd's cells in the measured column, and the extreme units', of which the first weighs most."""
-    if query.column is None:
-        return (), ()
-    column = columns[query.column]
+def _values(query: Query, column: Column) -> tuple[Sequence[_Cell], Sequence[_Cell]]:
+    """The crowd's cells in a measured column, and the extreme units', of which the first weighs most."""
     if column.dates:
         return column.dates, column.dates
     if column.keys:

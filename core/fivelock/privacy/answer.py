@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 
+from fivelock.privacy.models.fitted import Fitted
 from fivelock.privacy.plan import Limits, Measurement
 from fivelock.spec.query import StatisticName
 
@@ -23,6 +24,12 @@ class Row:
     """The group's noisy size is below the query's `hide_below`."""
     margin: float | None = None
     """For a total: a 95% half-width that adds in squares with those of other groups."""
+    term: str | None = None
+    """Which of its numbers this is, for a statistic that has several in a group."""
+    p_value: float | None = None
+    """For an arm's difference from the control: two-sided, and adjusted for every comparison and round."""
+    round: int | None = None
+    """The round that decided that comparison, or the last."""
 
     @property
     def half_width(self) -> float | None:
@@ -43,6 +50,8 @@ class Row:
     @property
     def measure(self) -> str:
         """The statistic in words."""
+        if self.term:
+            return self.term
         if self.bin:
             return f"count from {self.bin[0]:.15g} to {self.bin[1]:.15g}"
         if self.statistic == "quantile":
@@ -51,6 +60,7 @@ class Row:
 
     def to_json(self) -> dict[str, object]:
         extra = {"q": self.q, "bin": list(self.bin) if self.bin else None, "hidden": self.hidden or None}
+        extra |= {name: getattr(self, name) for name in ("term", "p_value", "round")}
         return {
             "group": self.group,
             "statistic": self.statistic,
@@ -71,6 +81,7 @@ class Answer:
     """The bounds and caps that the plan's own steps chose; None for those that were declared."""
     notes: tuple[str, ...] = ()
     """In plain words: what was chosen, what the caps are estimated to have cut, why a result is empty."""
+    model: Fitted | None = None
 
 
 @dataclass(frozen=True)

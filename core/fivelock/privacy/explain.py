@@ -1,6 +1,9 @@
 """A plan in plain words, made from the plan itself so that the two cannot drift apart."""
 
 from fivelock.privacy.context import Context
+from fivelock.privacy.custom.planning import custom_lines
+from fivelock.privacy.experiments.planning import experiment_lines
+from fivelock.privacy.models.outlook import model_lines
 from fivelock.privacy.plan import Plan, Step
 from fivelock.privacy.rounding import number
 from fivelock.privacy.statistics import measures_of
@@ -29,6 +32,8 @@ _ROLES = {
     "quantile": "choose the {} quantile",
     "interval": "find the interval of the {} quantile",
     "mode": "choose the commonest label",
+    "round": "measure the arms in round {}",
+    "custom": "add up these totals",
     "lead": "check the commonest label's lead",
 }
 
@@ -71,6 +76,11 @@ def explain(plan: Plan, query: Query, context: Context) -> tuple[str, ...]:
     lines = [f"Read {where}{by}."]
     if query.period and (period := context.period):
         lines.insert(0, f'Keep only the rows whose "{period.column}" is in {query.period}, whose budget pays.')
+    if query.model:
+        return (*lines, *model_lines(plan, query, context))
+    if query.experiment:
+        return (*lines, *experiment_lines(plan, query, context))
+    lines += custom_lines(query, context)
     if limits.bounds:
         low, high = (number(bound, 10) for bound in limits.bounds)
         lines.append(f'Clamp "{query.column}" to between {low} and {high}, and leave out rows where it is missing.')
@@ -88,6 +98,8 @@ def explain(plan: Plan, query: Query, context: Context) -> tuple[str, ...]:
     if isinstance(query.max_total, float) and limits.max_total is None:
         lines.append("max_total is not used: as a number it caps a sum, and this query has none.")
     lines += [_step(step, plan, query, context) for step in plan.steps]
+    if query.custom:
+        lines.append("Once the noisy totals are paid for, hand them to the package's function for the answer.")
     if query.hide_below:
         lines.append(f"Hide groups whose noisy size is below {query.hide_below:,}.")
     return tuple(lines)

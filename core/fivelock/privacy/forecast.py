@@ -12,8 +12,10 @@ import numpy as np
 
 from fivelock.privacy.answer import Expected, Forecast, Row
 from fivelock.privacy.context import Context
+from fivelock.privacy.experiments.power import forecast_experiment
 from fivelock.privacy.history import scope_key
 from fivelock.privacy.meter import Meter, key_threshold
+from fivelock.privacy.models.outlook import forecast_model
 from fivelock.privacy.noise import Floats, Noise
 from fivelock.privacy.plan import Limits, Measurement, Plan
 from fivelock.privacy.rounding import number
@@ -87,8 +89,8 @@ class _Imagined:
                 shares = np.array([0.95, 0.05])
             case Labels() as vector:
                 shares = np.array([2.0] + [1.0] * (width - 1)) / (width + 1)
-            case Terms():
-                raise AssertionError("Row expressions have no imagined totals.")
+            case Terms(terms=terms) as vector:
+                return np.array([(low + p * (high - low)) / vector.step for low, high in (t.limits for t in terms)])
             case vector:
                 shares = np.full(width, 1 / width) if isinstance(vector, Bins) else np.ones(1)
         steps: Floats = shares * vector.one
@@ -125,6 +127,8 @@ def _assume(plan: Plan, query: Query, context: Context) -> _Assumed:
             f'Values of "{column}" are {around}a quarter of the way up its bounds; smaller ones have a larger '
             "relative error."
         )
+    if query.custom:
+        words.append("What a row adds to each total is a quarter of the way up that total's bounds.")
     if "mode" in query.statistics:
         words.append("The commonest label is twice as common as each of the others.")
     total = limits.max_total or (known.max_total.get(column) if plan.step("total") and bounds else None)
@@ -166,6 +170,10 @@ def _released_sizes(query: Query, context: Context, scope: Scope, rows_each: flo
 
 
 def forecast(plan: Plan, query: Query, context: Context) -> Forecast:
+    if query.model:
+        return forecast_model(plan, query, context)
+    if query.experiment:
+        return forecast_experiment(plan, query, context)
     scope, about, assumed = scope_of(query, context.columns), context.about, _assume(plan, query, context)
     sizes = _released_sizes(query, context, scope, assumed.rows_each)
     headcount = _released_sizes(query, context, scope.ungrouped(), assumed.rows_each).get("All")

@@ -11,6 +11,7 @@ from fivelock.privacy.plan import Known
 from fivelock.privacy.scope import Scope, scope_of
 from fivelock.spec.columns import Column
 from fivelock.spec.errors import Refused
+from fivelock.spec.experiment import HINTS
 from fivelock.spec.query import Query
 
 
@@ -22,6 +23,9 @@ def fingerprint(query: Query, columns: Mapping[str, Column]) -> str:
     fields = query.model_dump(mode="json", exclude={"name", "purpose", "importance"}, exclude_defaults=True)
     fields["statistics"] = sorted(query.statistics)
     fields["by"] = sorted(fields.get("by", []), key=lambda by: str(by["column"]))
+    for outcome in fields["experiment"]["outcomes"] if query.experiment else ():
+        for hint in HINTS:
+            outcome.pop(hint, None)
     try:
         tests = scope_of(query, columns).tests
         fields["where"] = [{name: part for name, part in asdict(test).items() if part} for test in tests]

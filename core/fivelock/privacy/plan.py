@@ -46,6 +46,8 @@ class Plan:
     limits: Limits
     conversion_delta: Fraction = Fraction(0)
     """The δ at which a Gaussian plan's ρ is stated as ε."""
+    definition: str | None = None
+    """For a custom statistic: the hash of its package's code and of its totals."""
 
     @property
     def amount(self) -> Fraction:

@@ -5,7 +5,10 @@ from dataclasses import replace
 
 from fivelock.privacy.accounting import round_up
 from fivelock.privacy.context import Context
+from fivelock.privacy.custom.planning import custom_digest
+from fivelock.privacy.experiments.planning import experiment_plans
 from fivelock.privacy.forecast import half_widths
+from fivelock.privacy.models.planning import plan_model
 from fivelock.privacy.noise import Family
 from fivelock.privacy.offers import Offer, offers
 from fivelock.privacy.periods import require_period
@@ -30,12 +33,18 @@ def make_plan(query: Query, context: Context) -> Plan:
     scope = _checked_scope(query, context)
     if all(getattr(query, field) is None for field in COST_FIELDS):
         raise BadInput(f'Query "{query.title}": give its cost as one of epsilon, rho, share and accuracy.')
+    if query.model:
+        return plan_model(query, context)
     limits = _limits(query, context, scope)
-    if query.accuracy is not None:
+    definition = custom_digest(query, context, scope)
+    if query.accuracy is not None and not query.experiment:
         return _cheapest(query, context, scope, _released_limits(query, context, scope, limits), query.accuracy)
     private_keys = bool(selecting_roles(query, context, scope))
-    plans = [_plan(offer, query, context, scope, limits) for offer in offers(query, context.account, private_keys)]
-    plans = [plan for plan in plans if _fits(plan)]
+    if query.experiment:
+        plans = experiment_plans(query, context)[:1]
+    else:
+        plans = [_plan(offer, query, context, scope, limits) for offer in offers(query, context.account, private_keys)]
+    plans = [replace(plan, definition=definition) for plan in plans if _fits(plan)]
     if not plans:
         message = "At this cost and cap the noise would not fit the 64-bit totals, and the answer would be pure noise."
         raise _refuse("mechanism.overflow", message, "Spend more, or lower the caps.")
@@ -60,7 +69,10 @@ def _checked_scope(query: Query, context: Context) -> Scope:
                 f'Query "{query.title}": column "{name}" is not declared. {nearest(name, context.columns)} '
                 'A steward declares a column under [columns], with bounds ([low, high] or "auto"), keys or dates.'
             )
-    for statistic in query.statistics:
+    if query.model and unit in (query.column, *query.features):
+        message = f'"{unit}" says which {who} a row is about, so a model could learn nothing general from it.'
+        raise _refuse("data.groups_by_unit", message, "Leave it out of the model.")
+    for statistic in () if query.model else query.statistics:
         if (kind := STATISTICS[statistic].kind) and (actual := context.columns[str(query.column)].kind) != kind:
             message = f'{statistic.capitalize()} needs a {kind} column, and "{query.column}" is a {actual} column.'
             declare = "bounds" if kind == "number" else "keys"

@@ -100,7 +100,7 @@ def _spend(query: Query, context: Context, balance: Balance, cost: Cost, factor:
 
 def remedies(query: Query, context: Context, balance: Balance, answer: Answer | None = None) -> tuple[Remedy, ...]:
     """Judged by the forecast or, where the query has been released, by its answer. Empty if all is reliable."""
-    if (tried := _tried(query, context)) is None:
+    if query.experiment or query.model or (tried := _tried(query, context)) is None:
         return ()
     cost, expected = tried
     if answer:

@@ -7,7 +7,9 @@ import numpy as np
 
 from fivelock.privacy.answer import Answer, Row
 from fivelock.privacy.context import Context
+from fivelock.privacy.experiments.rounds import run_experiment
 from fivelock.privacy.meter import Meter
+from fivelock.privacy.models.training import run_model
 from fivelock.privacy.noise import Floats, Sampler
 from fivelock.privacy.periods import confined
 from fivelock.privacy.plan import Plan
@@ -20,6 +22,10 @@ from fivelock.spec.query import Query, StatisticName
 
 def run(plan: Plan, query: Query, context: Context, source: Source, sampler: Sampler) -> Answer:
     meter = Meter(plan, confined(source, query, context), sampler)
+    if query.experiment:
+        return run_experiment(query, context, meter)
+    if query.model:
+        return run_model(query, context, meter)
     settled = Settling(query, context, meter, declared_setting(plan.limits, query, context)).run()
     estimates = measure(query, context, settled.setting, meter, settled.answerable)
     # A total that lost too much to its cap is precise, but not about the question that was asked.
@@ -67,7 +73,7 @@ def _row(
 ) -> Row:
     value = _number(estimate.value, index) if isinstance(estimate.value, np.ndarray) else estimate.value[index]
     if hidden or value is None:
-        return Row(dict(group), name, None, None, None, False, estimate.q, estimate.bin, hidden)
+        return Row(dict(group), name, None, None, None, False, estimate.q, estimate.bin, hidden, term=estimate.term)
     low, high = _number(estimate.low, index), _number(estimate.high, index)
     if estimate.reliable is not None:
         reliable = bool(estimate.reliable[index])
@@ -85,4 +91,5 @@ def _row(
         estimate.bin,
         False,
         estimate.margin,
+        estimate.term,
     )

@@ -153,7 +153,7 @@ def listed(name: str, keys: tuple[Key, ...]) -> Listed:
     return Listed(name, tuple(label(key) for key in keys), tuple(range(len(keys))))
 
 
-def _position(value: Key, keys: tuple[Key, ...]) -> int | None:
+def key_position(value: Key, keys: tuple[Key, ...]) -> int | None:
     text, number = normalise(label(value)), as_number(value)
     for position, key in enumerate(keys):
         if normalise(label(key)) == text or (not isinstance(key, str) and number == float(key)):
@@ -177,7 +177,9 @@ def _test(condition: Condition, column: Column) -> Test:
             why = "holds numbers" if column.kind == "number" else f"holds labels, which {op} can only read as numbers"
             raise misfit(name, f'"{name}" {why}, and the filter compares it with text.', "Compare it with a number.")
         return Test(name, op, numbers=tuple(sorted(number for number in numbers if number is not None)))
-    positions = [(value, _position(value, column.keys if isinstance(column.keys, tuple) else ())) for value in values]
+    positions = [
+        (value, key_position(value, column.keys if isinstance(column.keys, tuple) else ())) for value in values
+    ]
     undeclared = [value for value, position in positions if position is None]
     return Test(
         name,
@@ -235,7 +237,7 @@ def _listed(by: By, keys: tuple[Key, ...]) -> Listed:
         return Refused([Finding("data.bad_grouping", "red", message, fix, {"column": by.column})])
 
     def find(key: Key) -> int:
-        if (position := _position(key, keys)) is None:
+        if (position := key_position(key, keys)) is None:
             raise refuse(f'"{label(key)}" is not a key of "{by.column}".', nearest(label(key), map(label, keys)))
         return position
 

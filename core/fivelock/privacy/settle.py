@@ -8,6 +8,7 @@ import numpy as np
 from fivelock.privacy import sizing
 from fivelock.privacy.accounting import round_up
 from fivelock.privacy.context import Context
+from fivelock.privacy.custom.definition import define
 from fivelock.privacy.meter import Meter, Reading
 from fivelock.privacy.noise import Floats, Noise
 from fivelock.privacy.plan import Limits, Plan
@@ -49,6 +50,7 @@ def declared_setting(limits: Limits, query: Query, context: Context) -> Setting:
         rows=rows,
         ratio_rows=rows,
         total=_total_cap(limits.max_total, Values(column, bounds), 2**31),
+        custom=define(query.custom, context.columns, context.policy) if query.custom else None,
     )
 
 
@@ -202,7 +204,7 @@ class Settling:
             self.setting = replace(self.setting, ratio_rows=Cap(cap, norm))
             self._note_cap(f"the weight of {cap:,} row{'s' * (cap > 1)}")
         if "rows" in needs:
-            noise = self._noise("count", "moments", "histogram", "clipped")
+            noise = self._noise("count", "moments", "histogram", "clipped", "custom")
             cap = int(edges[sizing.cap_for_total(counts, sizes, edges, scope.size, lambda rows: noise * rows)])
             self.setting = replace(self.setting, rows=Cap(cap, norm))
             self._note_cap(f"{cap:,} row{'s' * (cap > 1)}", sizing.share_cut(counts, sizes, cap))

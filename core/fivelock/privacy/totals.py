@@ -215,7 +215,48 @@ class Survey:
         return len(self.edges), 2 if self.lean else 1
 
 
-Request: TypeAlias = Sums | Units | Survey
+@dataclass(frozen=True)
+class Place:
+    """A row's outcome is its clamped value's place between the bounds."""
+
+    column: str
+    bounds: Bounds
+
+
+@dataclass(frozen=True)
+class Success:
+    """A row's outcome is 1 if its key is among `codes`, or its number is `above`, and otherwise 0."""
+
+    column: str
+    codes: tuple[int, ...] = ()
+    above: float | None = None
+
+
+@dataclass(frozen=True)
+class Arms:
+    """Each unit is kept in one group, picked by a hash of id and key. With p its own mean of an outcome there, it adds
+    ((1-p)², 2p(1-p), p²) times that group's weight for the outcome, or nothing where it has no value.
+    """
+
+    scope: Scope
+    outcomes: tuple[Place | Success, ...]
+    weights: tuple[tuple[int, ...], ...]
+    """By group, then by outcome, in grid steps."""
+
+    def __post_init__(self) -> None:
+        if not all(0 <= weight <= ONE for own in self.weights for weight in own):
+            raise AssertionError("A weight above one row's steps could overflow the totals.")
+
+    def sensitivity(self, family: Family) -> float:
+        # An outcome's parts are not negative and add up to its weight, which bounds both of their norms.
+        return max(sum(own) if family == "laplace" else math.hypot(*own) for own in self.weights)
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.scope.size, 3 * len(self.outcomes)
+
+
+Request: TypeAlias = Sums | Units | Survey | Arms
 
 
 @dataclass(frozen=True, repr=False)

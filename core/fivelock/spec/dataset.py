@@ -1,16 +1,21 @@
 """What a steward declares about a dataset: who is protected, the budget, the policy and the columns."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Literal, Self, TypeAlias
 
 from pydantic import Field, field_validator, model_validator
 
+from fivelock.spec.claims import Claim
 from fivelock.spec.columns import Column
+from fivelock.spec.custom import Allowed
 from fivelock.spec.errors import nearest
 from fivelock.spec.model import Amount, Declaration, Delta, Positive, Share, Whole, absent
 from fivelock.spec.periods import BudgetPeriod
 from fivelock.spec.query import Query
 from fivelock.spec.reading import ReadSettings
+from fivelock.spec.updates import Retention
+from fivelock.spec.spark import SparkTable
 
 Accounting: TypeAlias = Literal["basic", "zcdp", "renyi"]
 
@@ -20,13 +25,14 @@ class About(Declaration):
 
     name: str
     source: Annotated[object, Field(exclude=True, repr=False)] = None
-    """A path, a SQLAlchemy URL or a pandas DataFrame. It may hold rows or a password, so it is never stored."""
+    """A path, a SQLAlchemy URL, a DataFrame or a table on Spark. It may hold rows or a password, so no ledger does."""
     unit: str | None = None
     one_row_per_unit: bool = False
     unit_name: Annotated[str, Field(min_length=1, max_length=60)] = "person"
     size_hint: Whole | None = None
     description: str = ""
     read: ReadSettings = ReadSettings()
+    retention: Annotated[Retention, Field(exclude_if=lambda kept: kept == Retention())] = Retention()
 
     @field_validator("name")
     @classmethod
@@ -40,9 +46,11 @@ class About(Declaration):
     def _known_source(cls, source: object) -> object:
         if isinstance(source, str) and "://" not in source:
             return Path(source)
-        if source is None or isinstance(source, str | Path) or hasattr(source, "columns"):
+        if isinstance(source, Mapping):
+            return SparkTable.model_validate(source)
+        if source is None or isinstance(source, str | Path | SparkTable) or hasattr(source, "columns"):
             return source
-        raise ValueError("must be a file's path, a database URL or a pandas DataFrame")
+        raise ValueError("must be a file's path, a database URL, a pandas DataFrame or { spark = …, folder = … }")
 
     @model_validator(mode="after")
     def _one_unit(self) -> Self:
@@ -109,6 +117,8 @@ class Policy(Declaration):
     """So does one that costs more than this share of the whole budget."""
     lifetime_epsilon: Annotated[Positive | None, Field(exclude_if=absent)] = None
     """With periods: the most that their budgets may add up to, for someone who is in every period released."""
+    custom_statistics: Annotated[Allowed, Field(exclude_if=absent)] = None
+    """Those that may be used. With no list, an officer's holds, and with neither, none may."""
 
 
 class Spec(Declaration):
@@ -119,6 +129,15 @@ class Spec(Declaration):
     policy: Policy = Policy()
     columns: dict[str, Column] = Field(default_factory=dict)
     queries: tuple[Query, ...] = Field(default=(), alias="query")
+    claims: tuple[Claim, ...] = Field(default=(), alias="record", exclude_if=lambda claims: not claims)
+
+    @field_validator("claims")
+    @classmethod
+    def _each_recorded_once(cls, claims: tuple[Claim, ...]) -> tuple[Claim, ...]:
+        references = [claim.reference or claim.name for claim in claims]
+        if not all(references) or len(set(references)) < len(references):
+            raise ValueError("give each a name of its own, by which a second run knows that it is already charged")
+        return tuple(claim.replace(reference=each) for claim, each in zip(claims, references, strict=True))
 
     @model_validator(mode="after")
     def _periods_follow_a_date(self) -> Self:
@@ -129,4 +148,6 @@ class Spec(Declaration):
                 + (f"{nearest(period.column, dates)} " if dates else "")
                 + 'Declare it under [columns] with dates = ["2026-01-01", "2026-12-31"]: its first and last day'
             )
+        if self.dataset.retention.periods and not period:
+            raise ValueError("dataset.retention.periods: needs a budget with periods. Add period to [budget]")
         return self

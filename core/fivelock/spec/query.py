@@ -7,16 +7,23 @@ from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from fivelock.spec import periods
 from fivelock.spec.columns import as_key
+from fivelock.spec.custom import Custom
 from fivelock.spec.errors import nearest
+from fivelock.spec.experiment import Experiment
 from fivelock.spec.keys import Key
 from fivelock.spec.model import Amount, Declaration, Delta, Positive, Share, Whole, absent, exact, finite, listed, whole
 
+ModelName: TypeAlias = Literal["linear_regression", "logistic_regression", "decision_tree"]
 StatisticName: TypeAlias = Literal[
-    "count", "units", "sum", "mean", "variance", "std", "median", "quantile", "histogram", "mode", "clipped"
-]
+    "count", "units", "sum", "mean", "variance", "std", "median", "quantile", "histogram", "mode", "clipped",
+    "ab_test", "custom", ModelName,
+]  # fmt: skip
 Operator: TypeAlias = Literal["==", "!=", "<", "<=", ">", ">=", "in"]
 
 STATISTIC_NAMES: tuple[StatisticName, ...] = get_args(StatisticName)
+MODEL_NAMES: tuple[ModelName, ...] = get_args(ModelName)
+_OWN_FIELDS = {"ab_test": "experiment", "custom": "custom"}
+"""The statistics that name their columns in a field of their own."""
 COST_FIELDS = ("epsilon", "rho", "share", "accuracy")
 MAX_BINS = 1000
 QUANTILE_STEPS = 10_000
@@ -100,6 +107,8 @@ class Query(Declaration):
     name: str = ""
     statistics: tuple[StatisticName, ...]
     column: str | None = None
+    features: Annotated[tuple[str, ...], Field(exclude_if=lambda names: not names)] = ()
+    """What a model predicts `column` from."""
     quantiles: tuple[float, ...] = ()
     bins: Bins = None
     by: tuple[By, ...] = ()
@@ -107,6 +116,8 @@ class Query(Declaration):
     hide_below: Whole | None = None
     period: Annotated[str | None, BeforeValidator(_period), Field(exclude_if=absent)] = None
     """Where the budget has periods: the one that is charged, whose rows alone are read."""
+    experiment: Annotated[Experiment | None, Field(exclude_if=absent)] = None
+    custom: Annotated[Custom | None, Field(exclude_if=absent)] = None
 
     epsilon: Amount | None = None
     rho: Amount | None = None
@@ -145,6 +156,11 @@ class Query(Declaration):
             raise ValueError("must be at most 99; ask for a histogram instead")
         return tuple(levels)
 
+    @field_validator("features", mode="before")
+    @classmethod
+    def _listed_features(cls, value: object) -> object:
+        return listed(value, 'a list such as ["age", "site"]')
+
     @field_validator("by", mode="before")
     @classmethod
     def _bare_names(cls, value: object) -> object:
@@ -155,7 +171,17 @@ class Query(Declaration):
         costs = [field for field in COST_FIELDS if getattr(self, field) is not None]
         if len(costs) > 1:
             raise ValueError(f"give one cost, not both {costs[0]} and {costs[1]}")
-        if self.column is None and (needy := [name for name in self.statistics if name not in ("count", "units")]):
+        for name, field in _OWN_FIELDS.items():
+            if (name in self.statistics) != (getattr(self, field) is not None):
+                raise ValueError(f'the table {field} and the statistic "{name}" go together; give both')
+            if name in self.statistics and len(self.statistics) > 1:
+                raise ValueError(f'"{name}" takes a query of its own; ask for the other statistics in another')
+            if name in self.statistics and self.column is not None:
+                raise ValueError(f"leave column out, and name it in {field}.{'columns' if self.custom else 'outcomes'}")
+        if self.experiment and (len(self.by) != 1 or self.hide_below):
+            raise ValueError('an A/B test takes one column of arms, as in by = ["variant"], and no hide_below')
+        needy = [name for name in self.statistics if name not in ("count", "units", *_OWN_FIELDS)]
+        if self.column is None and needy:
             raise ValueError(f"column is required for {needy[0]}; name a declared column")
         if ("quantile" in self.statistics) != bool(self.quantiles):
             raise ValueError('quantiles, such as [0.1, 0.9], and the statistic "quantile" go together; give both')
@@ -167,16 +193,52 @@ class Query(Declaration):
             raise ValueError("interval_share must be at most 0.9, to leave something for the value itself")
         return self
 
+    @model_validator(mode="after")
+    def _model_fields_agree(self) -> Self:
+        if bool(self.model) != bool(self.features):
+            raise ValueError(f'features, such as ["age"], and one of {", ".join(MODEL_NAMES)} go together; give both')
+        if not self.model:
+            return self
+        if len(self.statistics) > 1:
+            raise ValueError(f'"{self.model}" takes a query of its own; ask for the other statistics in another')
+        if len({self.column, *self.features}) <= len(self.features):
+            raise ValueError("features must name each column once, and not the column that is predicted")
+        for field in ("by", "hide_below", "max_groups", "max_total", "interval_share"):
+            if getattr(self, field):
+                raise ValueError(f"{field} does not apply to a model; remove it")
+        return self
+
+    @property
+    def model(self) -> ModelName | None:
+        """The kind of model that the query trains, if it does."""
+        return next((name for name in MODEL_NAMES if name in self.statistics), None)
+
     @property
     def columns(self) -> tuple[str, ...]:
         """Every column that the query reads."""
         named = [self.column, *(by.column for by in self.by), *(condition.column for condition in self.where)]
+        named += [name for own in (self.experiment, self.custom) if own for name in own.columns]
+        named += self.features
         return tuple(dict.fromkeys(name for name in named if name is not None))
+
+    @property
+    def measured(self) -> tuple[str, ...]:
+        """The columns whose bounds or keys shape a test, a custom statistic or a model's predictions."""
+        if self.experiment:
+            return tuple(outcome.column for outcome in self.experiment.outcomes if outcome.above is None)
+        if self.model:
+            return (str(self.column),)
+        return self.custom.columns if self.custom else ()
 
     @property
     def title(self) -> str:
         """The query's name, or a description where it has none."""
         if self.name:
             return self.name
+        if self.model:
+            return f"{self.model.replace('_', ' ').capitalize()} of {self.column}"
         words = ", ".join(self.statistics).capitalize() + (f" of {self.column}" if self.column else "")
+        if own := self.experiment or self.custom:
+            words = self.custom.name.replace("_", " ").capitalize() if self.custom else "A/B test"
+            words += f" of {', '.join(dict.fromkeys(own.columns))}" if own.columns else ""
         return words + (" by " + " and ".join(by.column for by in self.by) if self.by else "")

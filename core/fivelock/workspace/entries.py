@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from fivelock.governance.policy import policy_words
 from fivelock.ledger import events
 from fivelock.privacy.accounting import Balance, Cost
+from fivelock.privacy.periods import spent_in
 from fivelock.workspace.state import Record, State
 from fivelock.workspace.terms import Terms, budget_words, changes, unit_words
 
@@ -22,7 +23,9 @@ class Entry:
     summary: str
     cost: Cost | None
     share_spent: float
-    """Of the budget as it then stood, this event included."""
+    """Of the budget as it then stood, this event included. With periods, that of the one last charged."""
+    period: str | None = None
+    """The one that this event charged."""
 
 
 def sentence(text: str) -> str:
@@ -45,7 +48,7 @@ def quoted(names: Iterable[str]) -> str:
     return ", ".join(f'"{name}"' for name in names)
 
 
-def _approved(body: events.Released | events.Amended) -> str:
+def _approved(body: events.Released | events.Recorded | events.Amended) -> str:
     if isinstance(body, events.Released) and body.standing_approval:
         return f" This was under standing approval {body.standing_approval}."
     return f" This used the approval of request {body.approval}." if body.approval else ""
@@ -71,9 +74,22 @@ def _summary(record: Record, before: Terms | None) -> str:
         case events.Released():
             purpose = f" Purpose: {sentence(body.query.purpose)}" if body.query.purpose else ""
             part = f' The allocation "{body.part}" paid.' if body.part else ""
-            return f'Released "{body.query.title}".{purpose}{_approved(body)}{part}'
+            period = f" for {body.period}" if body.period else ""
+            return f'Released "{body.query.title}"{period}.{purpose}{_approved(body)}{part}'
+        case events.Estimated():
+            return f"Worked out the answer of release {body.release} from its noisy totals, with {body.package}."
         case events.Refusal():
-            return f'Refused "{body.query.title}": {" ".join(finding.message for finding in body.findings)}'
+            period = f" for {body.query.period}" if body.query.period else ""
+            return f'Refused "{body.query.title}"{period}: {" ".join(finding.message for finding in body.findings)}'
+        case events.Recorded():
+            claim, part = body.claim, f' The allocation "{body.part}" paid.' if body.part else ""
+            made = f"made with {claim.library}" if claim.library else "made elsewhere"
+            made += f" from the rows of {claim.period}" if claim.period else ""
+            words = f'Recorded "{claim.title}", {made}, as {claim.stated}: attested, not verified.'
+            return words + (f" Purpose: {sentence(claim.purpose)}" if claim.purpose else "") + _approved(body) + part
+        case events.ClaimRefused():
+            why = " ".join(finding.message for finding in body.findings)
+            return f'Refused to record "{body.claim.title}", stated as {body.claim.stated}: {why}'
         case events.Looked():
             return f"Looked at {body.what}."
         case events.Overridden():
@@ -135,14 +151,23 @@ def _summary(record: Record, before: Terms | None) -> str:
             return "This event cannot be read."
 
 
+def _opened(body: events.Body | None) -> str:
+    if not isinstance(body, events.Registered | events.Versioned | events.Amended) or not (names := body.periods):
+        return ""
+    return (
+        f" This opened {', '.join(names) if len(names) < 4 else f'{len(names)} periods, {min(names)} to {max(names)}'}."
+    )
+
+
 def entries(state: State) -> tuple[Entry, ...]:
-    found, before = [], None
+    found, before, last = [], None, None
     for record in state.records:
         event, terms = record.event, record.terms
         cost = record.body.cost if isinstance(record.body, events.Charge) else None
-        share = Balance(terms.account, record.spent).share_spent if terms else 0.0
-        found.append(
-            Entry(event.number, event.kind, event.at, event.actor, event.hash, _summary(record, before), cost, share)
-        )
+        period = record.body.period if isinstance(record.body, events.Charge) else None
+        last = period or last
+        share = Balance(terms.account, spent_in(record.charges, last)).share_spent if terms else 0.0
+        summary = _summary(record, before) + _opened(record.body)
+        found.append(Entry(event.number, event.kind, event.at, event.actor, event.hash, summary, cost, share, period))
         before = terms
     return tuple(found)

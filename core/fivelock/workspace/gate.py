@@ -8,19 +8,23 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from fivelock import locks
-from fivelock.engine import DuckSource
+from fivelock.engine.choice import open_source
 from fivelock.ledger.events import Refusal, Released, SharedCharge
 from fivelock.privacy.answer import Answer
 from fivelock.privacy.noise import ExactSampler
 from fivelock.privacy.plan import Plan
 from fivelock.privacy.run import run
+from fivelock.spec.claims import Claim
 from fivelock.spec.errors import Refused
 from fivelock.spec.findings import Light
-from fivelock.workspace import holdings
+from fivelock.workspace import holdings, recording
+from fivelock.workspace.claims import Claims
+from fivelock.workspace.estimates import with_estimates
 from fivelock.workspace.home import Home
 from fivelock.workspace.journal import ATTEMPTS, Journal, unsettled
 from fivelock.workspace.periods import within_lifetime
 from fivelock.workspace.release import Release, release_of
+from fivelock.workspace.remote import rows_of
 from fivelock.workspace.requests import approval_of, for_queries, is_usable
 from fivelock.workspace.review import Ask, Reviewed, review
 from fivelock.workspace.standing import Standing, standing_in, standing_of
@@ -55,18 +59,29 @@ def require_passing(journal: Journal, reviews: Sequence[Reviewed]) -> None:
     raise error
 
 
-def release_all(home: Home, journal: Journal, asks: Sequence[Ask], analysis: str | None = None) -> tuple[Release, ...]:
-    """Where this reruns a saved `analysis`, its standing approval may take the place of a request."""
+def release_all(
+    home: Home, journal: Journal, asks: Sequence[Ask], analysis: str | None = None, claims: Sequence[Claim] = ()
+) -> tuple[Release, ...]:
+    """Where this reruns a saved `analysis`, its standing approval may take the place of a request.
+
+    The `claims` are recorded with the answers, or not at all.
+    """
     missing = None
     for _ in range(ATTEMPTS):
         state = journal.state(verify=True)  # A replay writes nothing, so nothing later would check the chain.
-        reviews = review(standing_of(journal, state), asks, home.cache)
+        claimed = recording.passing(journal, standing_of(journal, state), claims)
+        reviews = review(claimed.after, asks, home.cache)
         require_passing(journal, reviews)
         paid: set[str | None] = set()
         if fresh := [each for each in reviews if not each.check.replay]:
             waits = fresh[0].check.approval
             under = covering(state, journal.access, analysis, [each.check for each in fresh]) if waits else None
-            approval = approval_of(journal, for_queries(journal, state.terms, fresh)) if waits and not under else None
+            if claimed.due:
+                approval = recording.approval_for(journal, claimed, fresh)
+            elif waits and not under:
+                approval = approval_of(journal, for_queries(journal, state.terms, fresh))
+            else:
+                approval = None
             try:
                 unpaid = _measure(home, state, fresh)
             except holdings.Gone:
@@ -74,9 +89,12 @@ def release_all(home: Home, journal: Journal, asks: Sequence[Ask], analysis: str
                     raise holdings.lost(journal.name) from None
                 missing = state.terms.holding
                 continue
-            if (outcome := _pay(journal, state, unpaid, approval, under)) is None:
+            if (outcome := _pay(journal, claimed, unpaid, approval, under)) is None:
                 continue
             state, paid = outcome
+        elif claimed.due:
+            recording.record_all(journal, claims)
+        state = with_estimates(journal, state, [each.key for each in reviews])
         releases = []
         for each in reviews:
             releases.append(release_of(state.replays[each.key], None if each.key in paid else each.ask.query))
@@ -88,7 +106,11 @@ def release_all(home: Home, journal: Journal, asks: Sequence[Ask], analysis: str
 def _measure(home: Home, state: State, fresh: Sequence[Reviewed]) -> list[_Unpaid]:
     context, unpaid = state.context, []
     holding = holdings.folder_of(home, context.about.name) / state.terms.holding
-    with home.scratch() as temp, DuckSource(holdings.pin(holding, temp) / holdings.ROWS, context.columns, temp) as rows:
+    with (
+        home.scratch() as temp,
+        rows_of(home, state.terms, holdings.pin(holding, temp)) as pinned,
+        open_source(pinned, context.columns, temp) as rows,
+    ):
         for each in fresh:
             if (plan := each.check.plan) is None or each.key is None:
                 raise RuntimeError("The locks passed a query that has no plan.")
@@ -117,11 +139,13 @@ def _ambers(state: State, due: Sequence[_Unpaid]) -> list[object]:
 
 
 def _pay(
-    journal: Journal, checked: State, unpaid: Sequence[_Unpaid], approval: str | None, under: str | None
+    journal: Journal, claimed: Claims, unpaid: Sequence[_Unpaid], approval: str | None, under: str | None
 ) -> tuple[State, set[str | None]] | None:
     """The new state and the keys that were charged; None, with no charge, where the locks must look again."""
     with journal.writing() as page:
-        state, standing = page.state, standing_in(page)
+        if (again := claimed.reviewed_again(standing_in(page))) is None:
+            return None
+        checked, state, standing = claimed.after.state, again.after.state, again.after
         due = [each for each in unpaid if each.reviewed.key not in state.replays]
         # The edition covers the policy, a freeze, a deletion and the parts. A verdict on bias can turn a light amber.
         if standing.fault or state.edition != checked.edition or not is_usable(state, approval):
@@ -134,6 +158,7 @@ def _pay(
             return None
         if (parts := _paying_parts(standing, due)) is None:
             return None
+        recording.write(page, again, approval)
         partners = [page.beside(name) for name in state.terms.partners]
         for each, part in zip(due, parts, strict=True):
             released = Released(

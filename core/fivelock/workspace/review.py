@@ -9,12 +9,15 @@ from pathlib import Path
 from fivelock import locks
 from fivelock.governance.approvals import reasons
 from fivelock.privacy.batch import plan_batch
+from fivelock.privacy.custom.definition import digest_of
 from fivelock.privacy.history import fingerprint
 from fivelock.privacy.scope import scope_of
 from fivelock.spec.columns import Column
 from fivelock.spec.errors import BadInput, Refused
 from fivelock.spec.model import Declaration, Share
 from fivelock.spec.query import COST_FIELDS, Query
+from fivelock.workspace.home import Home
+from fivelock.workspace.remote import address_of
 from fivelock.workspace.standing import Standing
 from fivelock.workspace.terms import Terms, written
 
@@ -55,7 +58,9 @@ def replay_key(query: Query, terms: Terms) -> str | None:
     except Refused:
         columns = terms.columns
     used = {name: written(columns[name]) for name in query.columns}
-    return _hashed([fingerprint(query, columns), terms.declared.dataset.unit, used, terms.version_of(query.period)])
+    definition = [digest_of(query.custom, terms.columns, terms.policy)] if query.custom else []
+    version = terms.version_of(query.period)
+    return _hashed([fingerprint(query, columns), terms.declared.dataset.unit, used, version, *definition])
 
 
 def review(standing: Standing, asks: Sequence[Ask], cache: Path) -> tuple[Reviewed, ...]:
@@ -86,6 +91,7 @@ def review(standing: Standing, asks: Sequence[Ask], cache: Path) -> tuple[Review
             lifetime=lifetime,
             periods=terms.periods,
             erased=terms.erased,
+            spark=address_of(Home(cache.parent), terms, standing.offered),
         )
         check = locks.check(ask.query, facts)
         found.append(Reviewed(ask, key, check))

@@ -17,11 +17,14 @@ from fivelock.ledger.events import (
     BudgetShared,
     Charge,
     Deleted,
+    Expired,
+    Estimated,
     Frozen,
     KeptApart,
     Overridden,
     PartWithdrawn,
     PolicySet,
+    Recorded,
     Registered,
     Rejected,
     Released,
@@ -31,8 +34,9 @@ from fivelock.ledger.events import (
 )
 from fivelock.privacy.accounting import Balance, Cost
 from fivelock.privacy.context import Context
+from fivelock.privacy.custom.estimating import joined
 from fivelock.privacy.history import learn
-from fivelock.privacy.periods import Lifetime
+from fivelock.privacy.periods import Lifetime, spent_in
 from fivelock.privacy.plan import Known
 from fivelock.spec.query import Query
 from fivelock.workspace.terms import Terms, written
@@ -107,8 +111,18 @@ class State:
         return Context(terms.declared.dataset, terms.columns, terms.account, terms.policy, self.known)
 
     @cached_property
+    def estimates(self) -> Mapping[str, Estimated]:
+        """By the release's id."""
+        return {r.body.release: r.body for r in self.records if isinstance(r.body, Estimated)}
+
+    @cached_property
     def releases(self) -> tuple[Stored, ...]:
-        return tuple(Stored(r.event, r.body, r.terms) for r in self.records if isinstance(r.body, Released) and r.terms)
+        def whole(body: Released) -> Released:
+            later = self.estimates.get(body.id)
+            return replace(body, answer=joined(body.answer, later.rows, later.notes)) if later else body
+
+        bodies = ((r, r.body) for r in self.records if isinstance(r.body, Released))
+        return tuple(Stored(r.event, whole(body), r.terms) for r, body in bodies if r.terms)
 
     @cached_property
     def replays(self) -> Mapping[str | None, Stored]:
@@ -149,7 +163,7 @@ class State:
     def drawn_in(self, period: str | None) -> Mapping[str, Cost]:
         """The part of that which counts against this period."""
         drawn: dict[str, Cost] = {}
-        for body in (stored.body for stored in self.releases):
+        for body in (record.body for record in self.records if isinstance(record.body, Released | Recorded)):
             if body.part is not None and (period is None or body.period in (None, period)):
                 drawn[body.part] = drawn.get(body.part, Cost()) + body.cost
         return drawn
@@ -164,7 +178,7 @@ class State:
                 cases[body.id] = Case(record.event, body)
             elif isinstance(body, Approved | Rejected) and body.request in cases:
                 cases[body.request] = replace(cases[body.request], decision=body, officer=record.event.actor)
-            elif isinstance(body, Released | Amended) and body.approval and body.approval in cases:
+            elif isinstance(body, Released | Recorded | Amended) and body.approval and body.approval in cases:
                 cases[body.approval] = replace(cases[body.approval], used=True)
         return cases
 
@@ -172,12 +186,6 @@ class State:
         now = self.terms
         same_rows = then.version_of(query.period) == now.version_of(query.period)
         return same_rows and (then.declared is now.declared or then.agrees(now, query.columns))
-
-
-def spent_in(charges: Mapping[str | None, Cost], period: str | None) -> Cost:
-    """What counts against a period's budget; with None, the most that counts against any."""
-    own = [cost for name, cost in charges.items() if name is not None and period in (None, name)] or [Cost()]
-    return charges.get(None, Cost()) + Cost(max(cost.amount for cost in own), max(cost.delta for cost in own))
 
 
 def _opened(terms: Terms, periods: tuple[str, ...]) -> Terms:
@@ -198,13 +206,18 @@ def _amended(terms: Terms, body: Amended) -> Terms:
 def _terms_after(terms: Terms | None, body: Body | None) -> Terms | None:
     if terms is None:
         if isinstance(body, Registered):
-            terms = Terms(body.declared, body.account, body.settings, body.holding, uploader=body.steward)
+            terms = Terms(
+                body.declared, body.account, body.settings, body.holding, uploader=body.steward, spark=body.spark
+            )
             return _opened(terms, body.periods)
         return None
     match body:
         case Versioned():
+            terms = replace(terms, spark=body.spark)
             terms = replace(terms, version=body.version, settings=body.settings, holding=body.holding, deleted=False)
             return _opened(terms, body.periods)
+        case Expired():
+            return replace(terms, erased=terms.erased.union(body.periods))
         case Amended():
             return _amended(terms, body)
         case Overridden():
@@ -264,7 +277,7 @@ def _miscount(record: Record) -> str | None:
     body, number = record.body, record.event.number
     if isinstance(body, Released) and (record.terms is None or body.cost != body.plan.cost):
         return f"Event {number} charges something other than the cost of its plan."
-    if isinstance(body, Released) and body.spent != record.spent:
+    if isinstance(body, Released | Recorded) and body.spent != record.spent:
         return f"The running total of event {number} is not the sum of the charges up to it."
     if not isinstance(body, Charge | Amended) or record.terms is None:
         return None

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from fivelock.privacy.context import Context
 from fivelock.privacy.statistics.base import Measure, Names, Need
 from fivelock.privacy.statistics.counts import CLIPPED, COUNT, HISTOGRAM, UNITS
+from fivelock.privacy.statistics.custom import CUSTOM
 from fivelock.privacy.statistics.mode import MODE
 from fivelock.privacy.statistics.moments import MOMENTS, SUM
 from fivelock.privacy.statistics.quantiles import QUANTILES
@@ -15,7 +16,8 @@ from fivelock.spec.query import Query, StatisticName
 
 @dataclass(frozen=True)
 class Statistic:
-    measure: Measure
+    measure: Measure | None
+    """None for one that plans and runs its own steps."""
     kind: Kind | None = None
     """The type that its column must have."""
     is_total: bool = False
@@ -34,6 +36,8 @@ STATISTICS: Mapping[StatisticName, Statistic] = {
     "histogram": Statistic(HISTOGRAM, "number", is_total=True),
     "mode": Statistic(MODE, "category"),
     "clipped": Statistic(CLIPPED, "number"),
+    "ab_test": Statistic(None),
+    "custom": Statistic(CUSTOM, is_total=True),
 }
 
 
@@ -53,7 +57,7 @@ def chooses_total(query: Query, context: Context) -> bool:
 def measures_of(query: Query, context: Context) -> dict[Measure, Names]:
     """Each measure that the query takes, with the statistics that it serves."""
     names = {*query.statistics, *([size_statistic(query, context)] if query.hide_below else [])}
-    served = {name: statistic.measure for name, statistic in STATISTICS.items() if name in names}
+    served = {name: each.measure for name, each in STATISTICS.items() if name in names and each.measure}
     # The moments give a sum too, unless its cap must be about its distance from zero rather than from the lower bound.
     bounds = context.bounds(query.column)
     own_cap = isinstance(query.max_total, float) or (

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fivelock.privacy.context import Context
+from fivelock.privacy.custom.definition import Definition
 from fivelock.privacy.meter import Meter, Reading
 from fivelock.privacy.noise import MISS, Floats
 from fivelock.privacy.plan import Mechanism
@@ -41,6 +42,7 @@ class Setting:
     tilt: float = 1.0
     tilted: Cap | None = None
     """The cap on a unit's tilted moments, in grid steps; None for what the cap on rows implies."""
+    custom: Definition | None = None
 
 
 @dataclass(frozen=True)
@@ -58,6 +60,7 @@ class Estimate:
     q: float | None = None
     bin: tuple[float, float] | None = None
     note: str = ""
+    term: str | None = None
 
 
 Estimates: TypeAlias = Mapping[StatisticName, Sequence[Estimate]]

@@ -1,0 +1,26 @@
+"""Finishing a custom statistic: its package is shown the noisy totals only after they are committed and paid."""
+
+from collections.abc import Collection
+
+from fivelock.ledger.events import Estimated
+from fivelock.privacy.custom.definition import define
+from fivelock.privacy.custom.estimating import estimated
+from fivelock.workspace.journal import Journal
+from fivelock.workspace.state import State
+
+
+def with_estimates(journal: Journal, state: State, keys: Collection[str | None]) -> State:
+    """The state once these releases have their estimates. One that a crash left without gets it when it replays."""
+    for key in keys:
+        body, terms = state.replays[key].body, state.terms
+        if body.query.custom is None or body.id in state.estimates:
+            continue
+        definition = define(body.query.custom, terms.columns, terms.policy)
+        if definition.digest != body.plan.definition:
+            continue
+        rows, notes = estimated(definition, body.answer, body.plan.family, terms.policy.reliable_error)
+        with journal.writing() as page:
+            if body.id not in page.state.estimates and not page.state.fault:
+                page.append(Estimated(body.id, definition.package, rows, notes))
+        state = page.state
+    return state
