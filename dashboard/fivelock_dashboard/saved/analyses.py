@@ -6,6 +6,7 @@ from fivelock.workspace import Dataset
 from fivelock.workspace.analyses import Analysis
 from fivelock_dashboard.acts import record, show_done
 from fivelock_dashboard.analyst.words import moment, particulars, title_of
+from fivelock_dashboard.keeping import kept
 from fivelock_dashboard.saved.rerun import show_rerun
 from fivelock_dashboard.saved.saving import JUST_SAVED, show_saving
 from fivelock_dashboard.saved.standing import show_standing
@@ -57,7 +58,7 @@ def _chosen(dataset: Dataset, names: list[str]) -> str:
         st.session_state[key] = saved
     if len(names) == 1:
         return names[0]
-    return st.selectbox("Analysis", names, key=key, persist_state="session", width=420)
+    return st.selectbox("Analysis", names, width=420, **kept(key))
 
 
 def _show_queries(analysis: Analysis, dataset: Dataset) -> None:

@@ -16,7 +16,7 @@ from fivelock_dashboard.analyst.requests import BADGES, decision
 from fivelock_dashboard.analyst.words import particulars, price, title_of
 from fivelock_dashboard.gauge import show_gauge
 from fivelock_dashboard.navigation import page_at
-from fivelock_dashboard.widgets import badge, plain
+from fivelock_dashboard.widgets import badge, plain, said
 
 
 def show_rerun(analysis: Analysis, dataset: Dataset) -> None:
@@ -106,7 +106,7 @@ def _show_button(analysis: Analysis, rerun: Rerun, dataset: Dataset) -> None:
         wrap=True,
     )
     if refusals:
-        st.markdown(f":red[**Cannot be rerun, because a lock is red.**] {plain(refusals[0].message)}")
+        st.markdown(f":red[**Cannot be rerun, because a lock is red.**] {said(refusals[0].message)}")
     elif shut and request:
         st.caption("Nothing is spent while it waits." if request.status == "pending" else "This run was rejected.")
     elif rerun.standing_approval:
