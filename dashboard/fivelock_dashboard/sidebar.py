@@ -1,17 +1,24 @@
 """What stands beside every page: the dataset, who is protected, and the budget."""
 
 from html import escape
+from typing import TYPE_CHECKING
 
 import streamlit as st
 
-from fivelock.spec.dataset import About
 from fivelock_dashboard.gauge import show_gauge
+from fivelock_dashboard.periods import budget_name, protection
 from fivelock_dashboard.session import current_dataset
 from fivelock_dashboard.widgets import plain
 
+if TYPE_CHECKING:
+    from fivelock.workspace import Dataset
 
-def protected(about: About) -> str:
+
+def protected(dataset: "Dataset") -> str:
     """Markdown that says who is protected."""
+    if by_period := protection(dataset):
+        return plain(by_period)
+    about = dataset.spec.dataset
     known_by = f"by the column {plain(f'“{about.unit}”')}" if about.unit else "at one row each"
     return f"Protects each {plain(about.unit_name)}, {known_by}."
 
@@ -24,7 +31,7 @@ def show_sidebar() -> None:
     from fivelock.charts.labels import percent
 
     balance, about = dataset.balance(), dataset.spec.dataset
-    st.markdown(f"**{plain(about.name)}**  \n{protected(about)}")
+    st.markdown(f"**{plain(about.name)}**  \n{protected(dataset)}")
     if dataset.frozen:
         st.markdown(":red-badge[:material/ac_unit: Frozen by an officer]", help=plain(dataset.frozen))
     if dataset.deleted:
@@ -35,7 +42,8 @@ def show_sidebar() -> None:
         f"  \nOpen to you: {percent(balance.share(own))}" if own != balance.left and dataset.roles - {"officer"} else ""
     )
     exact = f"That is {words(balance.left)}, of {words(balance.account.total)}."
-    st.caption(f"Budget left: {percent(max(1 - balance.share_spent, 0))}{yours}", help=exact)
+    latest = "".join(f" in {each.name}" for each in dataset.periods()[-1:])
+    st.caption(f"Budget left{latest}: {percent(max(1 - balance.share_spent, 0))}{yours}", help=exact)
 
 
 def show_strip() -> None:
@@ -47,7 +55,8 @@ def show_strip() -> None:
 
         about, left = dataset.spec.dataset, percent(max(1 - dataset.balance().share_spent, 0))
         state = " · Frozen" if dataset.frozen else " · Its rows are deleted" if dataset.deleted else ""
+        who = protection(dataset) or f"Each {about.unit_name} is protected"
         st.html(
             f"<div><strong>{escape(about.name)}</strong>{state}</div>"
-            f"<div>{left} of the budget is left · Each {escape(about.unit_name)} is protected</div>"
+            f"<div>{left} of {budget_name(dataset)} is left · {escape(who)}</div>"
         )

@@ -6,7 +6,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from fivelock import BadInput, Dataset, Refused, Workspace
+from fivelock import BadInput, Claim, Dataset, Refused, Workspace
 from fivelock.governance import Allocation, Config, User
 from fivelock.ledger.signing import SignedHead
 from fivelock.spec.dataset import Policy
@@ -42,15 +42,17 @@ def calls(table):
             "policy": (MEMBERS, ()),
             "dataset": (MEMBERS, ("staff",)),
             "set_policy": (OFFICER, (Policy(), "Why")),
-            **dict.fromkeys(["register", "check", "examine", "run"], (STEWARD, (spec,))),
+            **dict.fromkeys(["register", "check", "check_claims", "examine", "run"], (STEWARD, (spec,))),
             "open_demo": (STEWARD, ()),
             "stage": (STEWARD, (io.BytesIO(b"a\n1\n"), "a.csv")),
+            "spark_columns": (STEWARD, ({},)),
             "note_look": (STEWARD, (staged,)),
         },
         Dataset: {
             **dict.fromkeys(["spec", "version", "context", "frozen", "deleted", "shares_with"], (MEMBERS, PROPERTY)),
-            **dict.fromkeys([*readers.split(), "available"], (MEMBERS, ())),
+            **dict.fromkeys([*readers.split(), "available", "periods", "lifetime"], (MEMBERS, ())),
             **dict.fromkeys(["reports", "saved", "assessment"], (MEMBERS, PROPERTY)),
+            "on_spark": (MEMBERS, PROPERTY),
             "roles": (ANYONE, PROPERTY),
             "steward": (STEWARD, PROPERTY),
             "officer": (OFFICER, PROPERTY),
@@ -62,6 +64,9 @@ def calls(table):
             "record_export": (MEMBERS, ("a file",)),
             "release": (ASKERS, (free,)),
             "release_all": (ASKERS, ([free],)),
+            "receipts": (MEMBERS, ()),
+            "check_claim": (MEMBERS, (Claim(epsilon=0.1),)),
+            "record": (ASKERS, (Claim(epsilon=0.1),)),
             "collect": (ASKERS, ("none",)),
         },
         Steward: {
@@ -69,7 +74,10 @@ def calls(table):
             **dict.fromkeys(["simulate", "error_curve"], (STEWARD, (free,))),
             **dict.fromkeys(["keep_bounds", "withdraw"], (STEWARD, ("none",))),
             **dict.fromkeys(["share_budget", "keep_apart"], (STEWARD, ("staff", "Why"))),
+            **dict.fromkeys(["refresh", "spark_columns"], (STEWARD, ())),
             "clipping_bias": (STEWARD, ("pay", (0, 1))),
+            "update": (STEWARD, (1,)),
+            **dict.fromkeys(["retain", "kept_versions"], (STEWARD, ())),
             "amend": (STEWARD, (spec,)),
             "override": (STEWARD, ("utility.unreliable", "Why")),
             "attest_bias": (STEWARD, ("pay", True, "Why")),

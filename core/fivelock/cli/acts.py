@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, TypeAlias
 import typer
 
 from fivelock.cli.options import AsJson, Folder, Name, SpecFile, naming
+from fivelock.cli.periods import budget_json
 from fivelock.cli.printing import print_json, say
 from fivelock.cli.records import entry_json
 
@@ -27,7 +28,8 @@ def recording(name: str, folder: Path | None, *, as_json: bool) -> Iterator["Dat
     yield dataset
     added, balance = dataset.entries()[before:], dataset.balance()
     if as_json:
-        print_json({"budget": balance.to_json(), "events": [entry_json(entry, balance.account) for entry in added]})
+        events = [entry_json(entry, balance.account) for entry in added]
+        print_json({"budget": budget_json(dataset), "events": events})
     else:
         for summary in [entry.summary for entry in added] or ["Nothing had to change."]:
             say(summary)

@@ -62,6 +62,8 @@ def _print_allocations(dataset: "Dataset", *, as_json: bool) -> None:
     if rows:
         print_table(["part", "for", "total", "spent", "left", "last day"], rows, right=(2, 3, 4))
     say(f"{account.words(free)} is neither spent nor allocated.")
+    if periods := dataset.periods():
+        say(f"Each part holds anew in every period. What is spent and left is that of {periods[-1].name}.")
 
 
 def allocate(

@@ -126,10 +126,10 @@ def cost_words(figures: Mapping[str, float]) -> str:
     return f"{own[0]} (about {usual})" if own else usual
 
 
-def print_balance(balance: "Balance") -> None:
+def print_balance(balance: "Balance", title: str = "Budget") -> None:
     account, filled = balance.account, min(round(balance.share_spent * _GAUGE), _GAUGE)
     say(
-        f"Budget [{'#' * filled}{'.' * (_GAUGE - filled)}] {balance.share_spent:.1%} spent: "
+        f"{title} [{'#' * filled}{'.' * (_GAUGE - filled)}] {balance.share_spent:.1%} spent: "
         f"{account.words(balance.spent)} of {account.words(account.total)}. Left: {account.words(balance.left)}."
     )
 

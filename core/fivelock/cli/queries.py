@@ -8,11 +8,12 @@ from typing import TYPE_CHECKING, Annotated, TypeAlias
 import typer
 
 from fivelock.cli.budgets import ask_about_overlaps
+from fivelock.cli.experiments import print_experiment
 from fivelock.cli.options import AsJson, Folder, SpecFile, naming, require_writable, write_file
+from fivelock.cli.periods import budget_json, print_budget
 from fivelock.cli.printing import (
     CONFIDENTIAL,
     cost_words,
-    print_balance,
     print_findings,
     print_json,
     print_lights,
@@ -20,6 +21,7 @@ from fivelock.cli.printing import (
     progress_bar,
     say,
 )
+from fivelock.cli.record import print_claim_check, print_receipt
 from fivelock.spec.errors import BadInput
 from fivelock.spec.findings import Finding
 
@@ -32,12 +34,14 @@ Share: TypeAlias = Annotated[
 ]
 Verbose: TypeAlias = Annotated[bool, typer.Option("--verbose", "-v", help="Also show green findings and the plan.")]
 
+_ALWAYS_SAID = ("utility.power", "utility.rounds_idle", "parameters.period_unit", "parameters.lifetime_ok", "utility.expected", "utility.threshold")
+
 
 def _print_check(check: "Check", *, verbose: bool) -> None:
     cost = "a free replay" if check.replay else cost_words(check.figures) if check.plan else "cannot be planned"
-    say(f"{check.query.title}: {cost}", "bold")
+    say(f"{', '.join(filter(None, [check.query.title, check.query.period]))}: {cost}", "bold")
     for finding in check.findings:
-        if finding.code in ("utility.expected", "utility.threshold") and finding.status == "green" and not verbose:
+        if finding.code in _ALWAYS_SAID and finding.status == "green" and not verbose:
             say(f"  {finding.message}")
     print_lights(check.lights, verbose=verbose)
     if check.approval:
@@ -89,15 +93,22 @@ def check(
     with naming(spec), progress_bar() as progress:
         examined = opened.examine(loaded, share=share, progress=progress) if confidential else None
         checks = examined.checks if examined else opened.check(loaded, share=share, progress=progress)
-    red = sum(each.status == "red" for each in checks)
+        claims = opened.check_claims(loaded) if loaded.claims else ()
+    red = sum(bool(each.refusals) for each in checks) + sum(bool(each.refusals) for each in claims)
     if as_json:
         extra = {"confidential": _confidential_json(examined)} if examined else {}
-        print_json({"queries": [each.to_json() for each in checks], **extra})
+        records = {"records": [each.to_json() for each in claims]} if claims else {}
+        print_json({"queries": [each.to_json() for each in checks], **records, **extra})
     else:
+        for claim in claims:
+            print_claim_check(claim, verbose=verbose)
         for each in checks:
             _print_check(each, verbose=verbose)
         if red:
-            say(f"A lock is red for {red} of {len(checks)}, so a run would be refused. Nothing was spent.", "bold red")
+            asked = len(checks) + len(claims)
+            say(f"A lock is red for {red} of {asked}, so a run would be refused. Nothing was spent.", "bold red")
+        elif claims:
+            say("No lock is red. Nothing was spent.")
         else:
             say("No lock is red. Nothing was spent." if checks else "The declarations fit. The spec has no [[query]].")
         if examined:
@@ -110,13 +121,15 @@ def _print_release(release: "Release", *, verbose: bool) -> None:
     from fivelock.privacy.rounding import shown
 
     cost = "replayed, free" if release.replayed else cost_words(release.cost)
-    say(f"{release.name}: {cost} (release {release.id})", "bold")
+    say(f"{', '.join(filter(None, [release.name, release.query.period]))}: {cost} (release {release.id})", "bold")
     columns = [by.column for by in release.query.by]
     rows = [
         [*(row.group[column] for column in columns), row.measure, *shown(row), "" if row.reliable else "unreliable"]
         for row in release.rows
     ]
-    if rows:
+    if release.query.experiment:
+        print_experiment(release.query.experiment, release)
+    elif rows:
         print_table([*columns, "statistic", "value", "95% interval", ""], rows, (len(columns) + 1, len(columns) + 2))
     for note in release.answer.notes:
         say(f"  {note}")
@@ -144,6 +157,9 @@ def run(
     reason: Annotated[str | None, typer.Option(help="Why, for the ledger. It goes with --override.")] = None,
     csv: Annotated[Path | None, typer.Option(help="Also write the answers to this CSV file.")] = None,
     xlsx: Annotated[Path | None, typer.Option(help="Also write the answers to this workbook.")] = None,
+    run_id: Annotated[
+        str | None, typer.Option(help="For a scheduler: a retry with this id replays, even if the data has changed.")
+    ] = None,
     verbose: Verbose = False,
     workspace: Folder = None,
     as_json: AsJson = False,
@@ -151,6 +167,7 @@ def run(
     """Check, charge and release all of a spec's queries, or none."""
     from fivelock import Workspace, load_spec
     from fivelock.privacy.explain import INTERVAL_MEANING
+    from fivelock.workspace.runs import run_once
 
     if bool(override) != (reason is not None):
         raise BadInput(
@@ -162,14 +179,17 @@ def run(
     opened = Workspace(workspace)
     with naming(spec), progress_bar() as progress:
         overrides = dict.fromkeys(override or (), reason or "")
-        releases = opened.run(loaded, share=share, overrides=overrides, progress=progress)
-    dataset = opened.dataset(loaded.dataset.name)
+        done = run_once(opened, loaded, run_id, share=share, overrides=overrides, progress=progress)
+    dataset, releases = done.dataset, done.releases
     _export(dataset, releases, csv, xlsx)
     ask_about_overlaps(dataset)
+    charged = done.periods
     if as_json:
-        print_json({"releases": [each.to_json() for each in releases], "budget": dataset.balance().to_json()})
+        print_json({**done.to_json(), "budget": budget_json(dataset, charged)})
         return
+    for receipt in done.receipts:
+        print_receipt(receipt, verbose=verbose)
     for release in releases:
         _print_release(release, verbose=verbose)
     say(INTERVAL_MEANING if releases else f'"{dataset.name}" is registered. The spec has no [[query]].', "dim")
-    print_balance(dataset.balance())
+    print_budget(dataset, charged)

@@ -8,7 +8,8 @@ import typer
 
 from fivelock.cli.evidence import read_file
 from fivelock.cli.options import AsJson, Folder, Name, require_writable, write_file
-from fivelock.cli.printing import print_balance, print_json, print_table, progress_bar, say, warn
+from fivelock.cli.periods import budget_json, print_periods
+from fivelock.cli.printing import print_json, print_table, progress_bar, say, warn
 from fivelock.spec.errors import BadInput
 
 if TYPE_CHECKING:
@@ -59,7 +60,7 @@ def ledger(
     account = balance.account
     if as_json:
         events = [entry_json(entry, account) for entry in entries]
-        document = {"name": name, "version": dataset.version, "budget": balance.to_json(), "events": events}
+        document = {"name": name, "version": dataset.version, "budget": budget_json(dataset), "events": events}
         print_json({**document, "verified": fault is None, "fault": fault})
     else:
         say(f"{name}, version {dataset.version} of the data", "bold")
@@ -75,7 +76,7 @@ def ledger(
             for entry in entries
         ]
         print_table(["#", "when (UTC)", "who", "what", "charge", "spent"], rows, right=(0, 4, 5))
-        print_balance(balance)
+        print_periods(dataset)
         if (verify or earlier) and not fault:
             say("The chain is unbroken, and the balance is the sum of the charges.", "green")
             say("Its head is signed with the workspace's key.", "green")

@@ -13,8 +13,7 @@ from fivelock.cli.standing import print_standing
 from fivelock.spec.errors import BadInput
 
 if TYPE_CHECKING:
-    from fivelock.privacy.accounting import Balance
-    from fivelock.workspace import Request
+    from fivelock.workspace import Dataset, Request
 
 RequestId: TypeAlias = Annotated[str, typer.Argument(metavar="ID", help="The request's id, as `requests` shows it.")]
 Comment: TypeAlias = Annotated[str, typer.Option(help="For the asker and the ledger.")]
@@ -26,30 +25,44 @@ def pairs(words: Sequence[str], example: str) -> list[tuple[str, str]]:
     return [(name, value) for name, _, value in (word.partition("=") for word in words)]
 
 
-def _request_json(request: "Request", balance: "Balance") -> dict[str, object]:
+def _request_json(request: "Request", dataset: "Dataset") -> dict[str, object]:
     from fivelock.locks.result import light_json
 
     queries = [
         {"name": each.query.title, "explanation": each.explanation, "locks": list(map(light_json, each.lights))}
         for each in request.queries
     ]
-    return {**vars(request), "queries": queries, "cost": balance.account.figures(request.cost)}
+    claims = [
+        {"name": each.claim.title, "explanation": each.explanation, "locks": list(map(light_json, each.lights))}
+        for each in request.claims
+    ]
+    cost = dataset.balance().account.figures(request.cost)
+    return {**vars(request), "queries": queries, "claims": claims, "cost": cost}
 
 
-def _print_request(request: "Request", balance: "Balance") -> None:
+def _print_request(request: "Request", dataset: "Dataset") -> None:
+    from fivelock.workspace.periods import by_period
+
     say(f"{request.dataset} {request.id}, {request.status}: {request.title}", "bold")
     say(f"  Asked by {request.asker} on {request.at[:10]}. Purpose: {request.purpose or 'none given'}")
     say(f"  Needs approval: {' '.join(request.reasons)}")
     if request.officer:
         say(f"  Decided by {request.officer}: {request.comment}")
-    if request.queries and request.status in ("pending", "approved"):
-        now, then = balance.share_spent, balance.share_spent + request.share
-        say(f"  It costs {balance.account.words(request.cost)}, taking what is spent from {now:.1%} to {then:.1%}.")
+    if request.status in ("pending", "approved"):
+        charges = [(each.query.period, each.plan.cost) for each in request.queries]
+        for period, cost in by_period([*charges, *((c.claim.period, c.cost) for c in request.claims)]).items():
+            balance, what = dataset.balance(period), f"what is spent{f' of {period}' if period else ''}"
+            now, then = balance.share_spent, balance.after(cost).share_spent
+            say(f"  It costs {balance.account.words(cost)}, taking {what} from {now:.1%} to {then:.1%}.")
         for each in request.queries:
             say(f"  {each.query.title}", "bold")
             for line in each.explanation:
                 say(f"  Plan: {line}")
             print_lights(each.lights, verbose=False)
+        for asked in request.claims:
+            say(f"  {asked.claim.title}, made elsewhere", "bold")
+            say(f"  {' '.join(asked.explanation)}")
+            print_lights(asked.lights, verbose=False)
     say()
 
 
@@ -64,7 +77,7 @@ def requests(
 
     opened = Workspace(workspace)
     found = [
-        (request, dataset.balance())
+        (request, dataset)
         for dataset in map(opened.dataset, opened.names() if name is None else [name])
         for request in dataset.requests()
         if closed or request.status in ("pending", "approved")

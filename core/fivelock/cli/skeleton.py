@@ -57,6 +57,8 @@ def skeleton(name: str, source: str, given: ReadSettings, types: Mapping[str, st
         "epsilon = 1",
         "delta = 1e-6",
     ]
+    if day := next((column for column, kind in types.items() if kind == "date"), None):
+        lines.append(f'# period = {{ column = {_toml(day)}, every = "month" }}  # a new budget each month: weaker')
     lines += ["", "# Only declared columns can be queried. Delete those that you do not need."]
     for column, kind in types.items():
         if column in candidates[:1]:

@@ -33,10 +33,16 @@ def findings(query: Query, facts: Facts, plan: Plan | None, expected: Forecast |
         yield from _swamping(query, facts.context, plan, expected)
 
 
+def of_budget(facts: Facts) -> tuple[Finding, ...]:
+    """What holds whatever is asked."""
+    return _epsilon(facts), _risk(facts, None), _delta(facts)
+
+
 def _epsilon(facts: Facts) -> Finding:
     epsilon, policy = facts.budget.epsilon, facts.context.policy
     evidence = {"epsilon": epsilon, "amber_epsilon": policy.amber_epsilon, "red_epsilon": policy.red_epsilon}
-    start = f"The whole budget, ε {declared(epsilon)},"
+    whose = f"Each {facts.budget.period.every}'s" if facts.budget.period else "The whole"
+    start = f"{whose} budget, ε {declared(epsilon)},"
     if epsilon >= policy.red_epsilon:
         message = f"{start} reaches {declared(policy.red_epsilon)}, {OWN} for refusing. It promises very little."
         fix = (
@@ -61,7 +67,9 @@ def _sureness(epsilon: float) -> str:
 
 def _risk(facts: Facts, plan: Plan | None) -> Finding:
     total = facts.budget.epsilon
-    someone = f"someone 50% sure that {one(facts.context.about.unit_name)} is in the data can become"
+    period = facts.budget.period
+    where = f"the rows of one {period.every}" if period else "the data"
+    someone = f"someone 50% sure that {one(facts.context.about.unit_name)} is in {where} can become"
     message = f"Once the whole budget of ε {declared(total)} is spent, {someone} {_sureness(total)}"
     message += ", but for the small chance that δ allows." if facts.budget.delta else "."
     evidence = {"budget_epsilon": total, "budget_belief": belief_after(total)}

@@ -6,6 +6,8 @@ from fivelock.locks.facts import Facts
 from fivelock.locks.words import OWN, counted, declared
 from fivelock.privacy.accounting import Cost
 from fivelock.privacy.periods import Lifetime
+from fivelock.spec.claims import Claim
+from fivelock.spec.dataset import Spec
 from fivelock.spec.findings import Evidence, Finding
 from fivelock.spec.query import Query
 
@@ -13,6 +15,12 @@ from fivelock.spec.query import Query
 def protected(unit_name: str, every: str) -> str:
     """Such as "person-month"."""
     return f"{unit_name}-{every}"
+
+
+def protected_in(spec: Spec) -> str:
+    """What each ε under these declarations is for."""
+    unit_name, period = spec.dataset.unit_name, spec.budget.period
+    return protected(unit_name, period.every) if period else unit_name
 
 
 def promise_words(unit_name: str, every: str) -> str:
@@ -26,7 +34,11 @@ def total_words(lifetime: Lifetime) -> str:
     return f"ε {float(lifetime.epsilon):.4g}, δ {float(lifetime.delta):.3g}"
 
 
-def lifetime_words(lifetime: Lifetime) -> str:
+def lifetime_words(lifetime: Lifetime, limit: float | None = None) -> str:
+    return _so_far(lifetime) + (f" Policy limits that total to ε {declared(limit)}." if limit else "")
+
+
+def _so_far(lifetime: Lifetime) -> str:
     every = lifetime.every
     if not lifetime.count:
         return f"No {every} has been released yet. For someone present in several, their budgets will add up."
@@ -36,7 +48,7 @@ def lifetime_words(lifetime: Lifetime) -> str:
     return f"For someone present in every {every} released so far ({count}), the total is {total_words(lifetime)}."
 
 
-def lifetime_findings(query: Query, facts: Facts) -> Iterator[Finding]:
+def lifetime_findings(query: Query | Claim, facts: Facts) -> Iterator[Finding]:
     """Lock 1. No steward can override the limit, since an officer may have set it."""
     if facts.lifetime is None:
         return
@@ -76,7 +88,7 @@ def _has_room(lifetime: Lifetime, limit: float) -> bool:
     return bool(lifetime.periods) and lifetime.within(limit)
 
 
-def period_findings(query: Query, facts: Facts) -> Iterator[Finding]:
+def period_findings(query: Query | Claim, facts: Facts) -> Iterator[Finding]:
     """Lock 4. Which periods are open is on record, so this reads no row."""
     if query.period is None or facts.replay:
         return

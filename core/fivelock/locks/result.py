@@ -69,6 +69,7 @@ class Check:
         forecast = self.forecast
         return {
             "name": self.query.title,
+            **({"period": self.query.period} if self.query.period else {}),
             "status": self.status,
             "replay": self.replay,
             "needs_approval": list(self.approval),

@@ -61,6 +61,15 @@ def confined(source: Source, query: Query, context: Context) -> Source:
     return _Confined(source, tests) if tests else source
 
 
+def spent_in(charges: Mapping[str | None, Cost], period: str | None) -> Cost:
+    """What counts against a period's budget; with None, the most that counts against any.
+
+    `charges` are added up by period. Those under None may have read any row, so they count against every period.
+    """
+    own = [cost for name, cost in charges.items() if name is not None and period in (None, name)] or [Cost()]
+    return charges.get(None, Cost()) + Cost(max(cost.amount for cost in own), max(cost.delta for cost in own))
+
+
 @dataclass(frozen=True)
 class Lifetime:
     """The total for someone who is present in every period released so far."""

@@ -5,14 +5,16 @@ a new `VERSION`.
 """
 
 import json
+from collections.abc import Mapping
 from datetime import datetime
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 
 from fivelock.ledger import Event
 from fivelock.ledger.signing import SignedHead
 from fivelock.privacy.accounting import Account, Cost
+from fivelock.spec.model import absent
 
 if TYPE_CHECKING:
     from fivelock.workspace.reports import Proof
@@ -38,6 +40,8 @@ class Attachment(BaseModel):
     head: SignedHead
     account: Account
     spent: Cost
+    periods: Annotated[Mapping[str, Cost] | None, Field(exclude_if=absent)] = None
+    lifetime: Annotated[Cost | None, Field(exclude_if=absent)] = None
     events: tuple[Event, ...]
 
 
@@ -52,6 +56,8 @@ def write_attachment(proof: "Proof", software: str, made_at: datetime) -> bytes:
         head=proof.head,
         account=proof.balance.account,
         spent=proof.balance.spent,
+        periods=proof.periods,
+        lifetime=proof.lifetime and proof.lifetime.total,
         events=proof.events,
     )
     return attachment.model_dump_json(indent=1).encode()

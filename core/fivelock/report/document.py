@@ -7,10 +7,13 @@ import jinja2
 
 from fivelock import charts
 from fivelock.charts.labels import percent, plain, shorten
+from fivelock.locks.periods import protected_in
+from fivelock.privacy.experiments.table import MEANING as EXPERIMENT_MEANING
 from fivelock.privacy.explain import INTERVAL_MEANING
 from fivelock.privacy.rounding import number
 from fivelock.report import guarantee, items, summary
 from fivelock.report.annexes import filled
+from fivelock.report.claims import elsewhere
 from fivelock.report.decision import cut, decision, open_items
 from fivelock.report.declarations import declared
 from fivelock.report.events import condensed
@@ -18,6 +21,7 @@ from fivelock.report.evidence import Evidence
 from fivelock.report.facts import Facts
 from fivelock.report.figures import draw
 from fivelock.report.front import front
+from fivelock.report.periods import working
 from fivelock.report.releases import warning_locks, with_results
 from fivelock.report.risks import register, risk_map
 from fivelock.report.steward import Annex
@@ -44,6 +48,7 @@ def to_html(evidence: Evidence, annex: Annex | None = None, font_advice: str | N
         "options": options,
         "about": facts.about,
         "guarantee": facts.promise,
+        "period_working": working(evidence.lifetime, facts.about.unit_name) if evidence.lifetime else (),
         "facts": facts,
         "locks": facts.locks,
         "open_points": open_points,
@@ -59,6 +64,7 @@ def to_html(evidence: Evidence, annex: Annex | None = None, font_advice: str | N
         "risk_maps": (risk_map(risks, after=False), risk_map(risks, after=True)),
         "releases": with_results(evidence.numbered),
         "trends": list(drawn_trends(evidence)),
+        "elsewhere": elsewhere(evidence.receipts),
         "release_events": dict(enumerate(events, 1)),
         "events": list(condensed(entries)),
         "holders": holders(entries),
@@ -93,6 +99,7 @@ def _environment(*own: jinja2.BaseLoader) -> jinja2.Environment:
     )
     environment.globals.update(
         INTERVAL_MEANING=INTERVAL_MEANING,
+        EXPERIMENT_MEANING=EXPERIMENT_MEANING,
         LOCK_TITLES=LOCK_TITLES,
         LIKELIHOODS=LIKELIHOODS,
         SEVERITIES=SEVERITIES,
@@ -101,6 +108,7 @@ def _environment(*own: jinja2.BaseLoader) -> jinja2.Environment:
     environment.filters.update(
         percent=percent,
         shorten=shorten,
+        protected=protected_in,
         figure=guarantee.figure,
         cost_words=guarantee.cost_words,
         number=number,

@@ -8,14 +8,16 @@ from importlib.metadata import version
 from fivelock.governance.allocations import Allocated
 from fivelock.locks import BiasVerdict
 from fivelock.privacy.accounting import Balance
+from fivelock.privacy.periods import Lifetime
 from fivelock.report.options import ReportOptions
 from fivelock.spec.answers import Answers
-from fivelock.spec.dataset import Spec
+from fivelock.spec.dataset import Policy, Spec
 from fivelock.spec.errors import BadInput, nearest
 from fivelock.spec.questionnaire import Questionnaire
-from fivelock.workspace import Dataset, Entry, Release
+from fivelock.workspace import Dataset, Entry, Receipt, Release
 from fivelock.workspace.analyses import Analysis
 from fivelock.workspace.letterhead import Letterhead
+from fivelock.workspace.periods import Period
 from fivelock.workspace.reports import Proof
 from fivelock.workspace.requests import Request
 from fivelock.workspace.signoff import Progress, SignOff, progress
@@ -60,9 +62,16 @@ class Evidence:
     answers: Answers
     signed: SignOff | None
     team: Team
+    policy: Policy
+    """The one in force."""
+    periods: tuple[Period, ...]
+    """Where there are any, `balance` and the allocations are those of the latest."""
+    lifetime: Lifetime | None
     trends: tuple[tuple[Analysis, tuple[Trend, ...]], ...] = ()
     """Each saved analysis, with its releases among those covered."""
     standing_approvals: tuple[StandingApproval, ...] = ()
+    receipts: tuple[tuple[int, Receipt], ...] = ()
+    """The releases made elsewhere that it covers, each with its place among all of them."""
 
     @property
     def numbered(self) -> list[tuple[int, Release]]:
@@ -95,7 +104,10 @@ def gather(dataset: Dataset, options: ReportOptions | None = None) -> Evidence:
     while True:
         entries, answers = dataset.entries(), assessment.read()
         releases = dataset.releases()
+        numbered = enumerate(dataset.receipts() if options.release is None else (), 1)
+        receipts = tuple((number, each) for number, each in numbered if options.covers(each.at))
         used = {release.approval for release in covered(releases, options)}
+        used |= {receipt.approval for _, receipt in receipts}
         evidence = Evidence(
             spec=dataset.spec,
             version=dataset.version,
@@ -116,6 +128,10 @@ def gather(dataset: Dataset, options: ReportOptions | None = None) -> Evidence:
             signed=assessment.signed(),
             trends=dataset.saved.trends(covered(releases, options)) if options.release is None else (),
             standing_approvals=dataset.saved.approvals(),
+            policy=dataset.context.policy,
+            periods=dataset.periods(),
+            lifetime=dataset.lifetime(),
+            receipts=receipts,
             team=Team(
                 signs_in=assessment.signs_in,
                 requests=tuple(

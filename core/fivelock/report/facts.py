@@ -5,9 +5,11 @@ from collections.abc import Callable, Iterable, Mapping
 
 from fivelock.charts.labels import percent, shorten
 from fivelock.locks.bias import NOT_ASSESSED
+from fivelock.locks.periods import protected_in
 from fivelock.report.evidence import Evidence
-from fivelock.report.guarantee import describe, figure
+from fivelock.report.guarantee import figure
 from fivelock.report.items import Said
+from fivelock.report.periods import promise
 from fivelock.report.subgroups import compares_groups, worst_served
 from fivelock.report.summary import Point, locks, release_numbers
 from fivelock.spec.findings import LOCK_TITLES
@@ -32,7 +34,7 @@ class Facts:
         self.evidence = evidence
         self.about = evidence.spec.dataset
         self.account = evidence.balance.account
-        self.promise = describe(self.about, evidence.balance)
+        self.promise = promise(evidence.spec, evidence.policy, evidence.balance, evidence.periods, evidence.lifetime)
         self.locks = locks(evidence)
 
     def _points(self, code: str) -> list[Point]:
@@ -43,12 +45,19 @@ class Facts:
             return Said("The ledger does not verify, so what was spent is not known.", "open", concern=True)
         if changed := self._points("data.unit_changed"):
             return Said(f"The budget is {self.promise.total}. {changed[0].wordings[0].message}", concern=True)
-        return Said(f"All releases together are differentially private with {self.promise.total}.")
+        words = f"All releases together are differentially private with {self.promise.total}."
+        if any(entry.kind == "recorded" for entry in self.evidence.entries):
+            words += " That relies on the costs stated for releases made elsewhere, which are attested, not verified."
+        if self.evidence.lifetime:
+            return Said(f"{words} {self.promise.who} {self.promise.lifetime}", concern=True)
+        return Said(words)
 
     def epsilon(self) -> Said:
         epsilon = self.account.epsilon
+        lifetime = self.evidence.lifetime
+        total, most = (f" {self.promise.lifetime}", max(epsilon, lifetime.epsilon)) if lifetime else ("", epsilon)
         band = "below 1" if epsilon < 1 else "in the range from 1 to under 10" if epsilon < 10 else "10 or more"
-        return Said(f"The whole budget is {self.promise.total}. That ε is {band}.", concern=epsilon >= 1)
+        return Said(f"The whole budget is {self.promise.total}. That ε is {band}.{total}", concern=most >= 1)
 
     def delta(self) -> Said:
         delta, size = float(self.account.delta), self.about.size_hint
@@ -65,6 +74,8 @@ class Facts:
         )
 
     def unit(self) -> Said:
+        if self.evidence.lifetime:
+            return Said(f"{self.promise.who} {self.promise.lifetime}", concern=True)
         if self.about.one_row_per_unit:
             return Said(f"{self.promise.who} Fivelock protects each row, so that declaration matters.")
         return Said(f"{self.promise.who} The unit is not a single row.")
@@ -86,6 +97,8 @@ class Facts:
     def mechanisms(self) -> Said:
         lock = next(lock for lock in self.locks if lock.title == LOCK_TITLES["mechanism"])
         tested = f" Lock 3 tested the plans before release: {lock.counts}." if lock.counts else ""
+        if self.evidence.receipts:
+            tested += " Releases made elsewhere used other software, whose noise is attested, not verified."
         return Said(
             f"Noise comes from the OpenDP library’s exact samplers. Capping and estimation are Fivelock’s own.{tested}",
             concern=lock.status in ("amber", "red"),
@@ -120,9 +133,10 @@ class Facts:
         )
 
     def contributions(self) -> Said:
+        unit = protected_in(self.evidence.spec)
         if self.about.one_row_per_unit:
-            return Said(f"The steward declared one row for each {self.about.unit_name}.", "not applicable")
-        return Said(f"Each plan caps what one {self.about.unit_name} adds, and the noise is sized for that cap.")
+            return Said(f"The steward declared one row for each {unit}.", "not applicable")
+        return Said(f"Each plan caps what one {unit} adds, and the noise is sized for that cap.")
 
     def bins(self) -> Said:
         if taken := [name for name, column in self.evidence.spec.columns.items() if column.origin == "data"]:
@@ -131,6 +145,11 @@ class Facts:
         return Said("Bins, bounds and labels are declared in advance, or found with noise and charged.")
 
     def composition(self) -> Said:
+        if lifetime := self.evidence.lifetime:
+            return Said(
+                f"Every release reads one {lifetime.every}, and is charged to its budget. {self.promise.lifetime} "
+                "A repeated query replays its answer, and one that its budget cannot cover is refused."
+            )
         return Said(
             f"Every release is charged to one budget, of which {percent(self.evidence.balance.share_spent)} is spent. "
             "A repeated query replays its answer, and one that the budget cannot cover is refused."

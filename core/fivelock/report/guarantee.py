@@ -17,6 +17,8 @@ class Guarantee:
     risk: str
     accounting: str
     spent: str
+    lifetime: str = ""
+    """With periods: the total for someone who is in all that were released."""
 
 
 def describe(about: About, balance: Balance) -> Guarantee:
@@ -31,7 +33,7 @@ def describe(about: About, balance: Balance) -> Guarantee:
     return Guarantee(
         total=f"ε = {float(account.epsilon):.10g} and δ = {figure(float(account.delta), 10)} for each {unit}",
         who=who,
-        risk=_risk(float(account.epsilon), float(account.delta), unit),
+        risk=risk_words(float(account.epsilon), float(account.delta), f"one {unit} is in the data"),
         accounting=_accounting(account),
         spent=spent if balance.spent.amount else "Nothing has been spent.",
     )
@@ -60,15 +62,15 @@ def best_guess(epsilon: float, delta: float) -> float:
     return (1 + delta * odds) / (1 + odds)
 
 
-def _risk(epsilon: float, delta: float, unit: str) -> str:
+def risk_words(epsilon: float, delta: float, secret: str, paying: str = "this budget") -> str:
     tenths = math.ceil(best_guess(epsilon, delta) * 1000)
     verdict = (
         "could be right almost every time" if tenths >= 1000 else f"are right at most {tenths / 10:g}% of the time"
     )
     chance = f"1 in {1 / delta:,.0f}" if 1e-15 < delta <= 0.1 else figure(delta)
     return (
-        f"Suppose that someone knows all the other rows, sees every release that this budget can pay for, and must "
-        f"guess whether one {unit} is in the data. From even odds, they {verdict}; "
+        f"Suppose that someone knows all the other rows, sees every release that {paying} can pay for, and must "
+        f"guess whether {secret}. From even odds, they {verdict}; "
         "a coin is right 50% of the time. A smaller ε is stronger."
         + (f" δ allows roughly a {chance} chance that ε’s limit fails." if delta else "")
     )

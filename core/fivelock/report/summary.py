@@ -22,6 +22,8 @@ _ORDER: tuple[Status, ...] = ("red", "amber", "green")
 _NOT_EVIDENCE = (
     "parameters.risk",
     "parameters.composition",
+    "parameters.period_unit",
+    "budget.period_charged",
     "data.keys_origin",
     "data.bounds_origin",
     "budget.cheaper",
@@ -87,6 +89,7 @@ def _lock(name: LockName, evidence: Evidence) -> Lock:
                 kind = finding.code, finding.status, finding.override, column
                 kinds.setdefault(kind, []).append((number, finding))
     points = [*_since(name, evidence), *(_point(name, found) for found in kinds.values())]
+    points += _attested(name, evidence, tally)
     return Lock(
         title=LOCK_TITLES[name],
         question=_QUESTIONS[name],
@@ -98,12 +101,26 @@ def _lock(name: LockName, evidence: Evidence) -> Lock:
     )
 
 
+def _attested(name: LockName, evidence: Evidence, tally: Counter[Status]) -> list[Point]:
+    """The warnings on releases made elsewhere, which are added to the tally. Lock 5 has seen nothing of them."""
+    kinds: dict[tuple[str, str | None], list[tuple[int, Finding]]] = {}
+    for number, receipt in evidence.receipts if name != "utility" else ():
+        light = next(light for light in receipt.lights if light.lock == name)
+        tally[light.status] += 1
+        for finding in light.findings:
+            if finding.status != "green":
+                kinds.setdefault((finding.code, finding.override), []).append((number, finding))
+    return [_point(name, found, "record") for found in kinds.values()]
+
+
 def _standing(finding: Finding, release: Release, evidence: Evidence) -> Finding:
     """A verdict on clipping also settles earlier releases, if they read the same rows within the same bounds."""
     column = release.query.column or ""
     if finding.code != NOT_ASSESSED or column not in evidence.bias or release.version != evidence.version:
         return finding
     verdict, bounds = evidence.bias[column], release.plan.limits.bounds or "auto"
+    if verdict.source == "measured" and evidence.periods and release.query.period != evidence.periods[-1].name:
+        return finding
     return verdict_finding(column, verdict) if (verdict.bounds or "auto") == bounds else finding
 
 
@@ -121,6 +138,9 @@ def _since(lock: LockName, evidence: Evidence) -> Iterator[Point]:
         yield point("parameters.budget_changed", "amber", message, "Review the change and its reason in the ledger.")
     unit = evidence.spec.dataset.unit
     others = [number for number, release in evidence.numbered if release.spec.dataset.unit != unit]
+    if lock == "data" and (rows := [n for n, receipt in evidence.receipts if receipt.spec.dataset.unit != unit]):
+        message = f"The protected unit was changed, and {release_numbers(rows, 'record')} protected single rows only."
+        yield point("data.unit_changed", "amber", message, "Judge those by the unit beside their cost.")
     if lock == "data" and others:
         message = (
             f"The protected unit was changed. The guarantee now in force does not cover {release_numbers(others)}."
@@ -130,7 +150,7 @@ def _since(lock: LockName, evidence: Evidence) -> Iterator[Point]:
         )
 
 
-def _point(lock: LockName, found: Sequence[tuple[int, Finding]]) -> Point:
+def _point(lock: LockName, found: Sequence[tuple[int, Finding]], noun: str = "release") -> Point:
     numbers: dict[str, list[int]] = {}
     columns = quoted(list(dict.fromkeys(str(finding.evidence.get("column")) for _, finding in found)))
     for number, finding in reversed(found):
@@ -143,18 +163,18 @@ def _point(lock: LockName, found: Sequence[tuple[int, Finding]]) -> Point:
         lock=LOCK_TITLES[lock],
         code=latest.code,
         status=latest.status,
-        releases=release_numbers(number for number, _ in found),
-        wordings=tuple(Wording(message, release_numbers(where)) for message, where in numbers.items()),
+        releases=release_numbers((number for number, _ in found), noun),
+        wordings=tuple(Wording(message, release_numbers(where, noun)) for message, where in numbers.items()),
         fix=latest.fix,
         override=latest.override,
     )
 
 
-def release_numbers(numbers: Iterable[int]) -> str:
+def release_numbers(numbers: Iterable[int], noun: str = "release") -> str:
     """Such as "releases 1–3, 7"."""
     ordered = sorted(set(numbers))
     runs = [[number for _, number in run] for _, run in groupby(enumerate(ordered), lambda at: at[1] - at[0])]
     parts = [f"{run[0]}–{run[-1]}" if len(run) > 2 else ", ".join(map(str, run)) for run in runs]
     if len(parts) > 6:
-        return f"{len(ordered):,} releases from {ordered[0]} to {ordered[-1]}"
-    return ("release " if len(ordered) == 1 else "releases ") + ", ".join(parts)
+        return f"{len(ordered):,} {noun}s from {ordered[0]} to {ordered[-1]}"
+    return (f"{noun} " if len(ordered) == 1 else f"{noun}s ") + ", ".join(parts)

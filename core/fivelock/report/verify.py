@@ -13,8 +13,9 @@ from fivelock.ledger.chain import Head, end_fault, first_fault
 from fivelock.ledger.signing import SignedHead, fingerprint, public_pem
 from fivelock.privacy.accounting import Balance
 from fivelock.report.attachment import Attachment, Fault, read_attachment
-from fivelock.report.verify_costs import check_costs, check_total, read_bodies, shared_charges
+from fivelock.report.verify_costs import check_claims, check_costs, check_total, read_bodies, shared_charges
 from fivelock.report.verify_file import attached, signer_of
+from fivelock.report.verify_periods import PeriodSums, check_periods
 from fivelock.spec.errors import BadInput, Refused
 from fivelock.spec.findings import Finding
 
@@ -42,6 +43,8 @@ class Verification:
     head: SignedHead | None = None
     made_at: datetime | None = None
     balance: Balance | None = None
+    """With periods, that of the one that has spent most."""
+    periods: PeriodSums | None = None
 
     @property
     def fault(self) -> str | None:
@@ -71,7 +74,7 @@ class Verification:
             "dataset": self.head and self.head.dataset,
             "made_at": self.made_at and self.made_at.isoformat(),
             "head": self.head and vars(self.head),
-            "budget": self.balance and self.balance.to_json(),
+            "budget": self.balance and self.balance.to_json() | (self.periods.to_json() if self.periods else {}),
             "checks": [vars(outcome) for outcome in self.outcomes],
         }
 
@@ -117,11 +120,20 @@ def _stages(pdf: bytes, expected: Ed25519PublicKey | None) -> Iterator[Verificat
     history = read_bodies(evidence.events)
     releases = check_costs(history)
     words = f"Each release ({releases:,} in all) pays for the steps of its plan."
-    yield (known := known.passing("costs", words if releases else "Nothing has been released."))
+    said = [words] if releases else []
+    if claims := check_claims(history):
+        said.append(
+            f"Each release made elsewhere ({claims:,} in all) pays for the cost that it states, which is attested, "
+            "not verified."
+        )
+    yield (known := known.passing("costs", " ".join(said) or "Nothing has been released."))
 
     balance = check_total(history)
     if balance != Balance(evidence.account, evidence.spent):
         raise Fault("The budget or the total that the report states is not the one that its events add up to.")
+    if sums := check_periods(history, evidence):
+        yield replace(known, balance=sums.fullest, periods=sums).passing("total", sums.words)
+        return
     account = balance.account
     words = (
         f"The charges add up to {account.words(balance.spent)}, which is {balance.share_spent:.1%} of the budget of "

@@ -4,14 +4,19 @@ from collections.abc import Sequence
 from fractions import Fraction
 
 from fivelock.ledger import Event
-from fivelock.ledger.events import Amended, Body, Charge, Registered, Released, decode
+from fivelock.ledger.events import Amended, Body, Charge, Recorded, Registered, Released, decode
 from fivelock.privacy.accounting import Account, Balance, Cost, epsilon_of, rho_of
+from fivelock.privacy.claims import price
+from fivelock.privacy.periods import spent_in
 from fivelock.privacy.plan import Plan
 from fivelock.report.attachment import Fault
-from fivelock.spec.dataset import Budget
+from fivelock.spec.dataset import Budget, Spec
+from fivelock.spec.errors import Refused
 
 _SLACK = 1 + Fraction(1, 10**8)
 """For conversions alone: they are rounded to ten digits, and logarithms differ a little between machines."""
+_RUN_SLACK = 1 + Fraction(1, 10**4)
+"""A DP-SGD run's cost is numerical, and moves a little between versions of dp-accounting."""
 
 History = Sequence[tuple[int, Body]]
 
@@ -80,10 +85,37 @@ def check_costs(history: History) -> int:
     return releases
 
 
+def _check_claim(number: int, body: Recorded, declared: Spec, account: Account) -> None:
+    if not declared.dataset.one_row_per_unit:
+        raise Fault(f"Event {number} records a release that protects rows, and the dataset's unit is not a row.")
+    try:
+        owed = price(body.claim, account).cost
+    except (Refused, ArithmeticError, ValueError):
+        raise Fault(f"What event {number} states has no cost under the ledger's rule.") from None
+    if not Cost(owed.amount / (_RUN_SLACK if body.claim.dp_sgd else _SLACK), owed.delta).within(body.cost):
+        charged = account.words(body.cost)
+        raise Fault(f"Event {number} charges {charged}, and what it states costs {account.words(owed)}.")
+
+
+def check_claims(history: History) -> int:
+    """The number of releases made elsewhere, each of which pays for what it states. Nobody can check that it is true."""
+    terms, claims = None, 0
+    for number, body in history:
+        if isinstance(body, Registered | Amended):
+            terms = body
+        elif isinstance(body, Recorded):
+            if terms is None:
+                raise Fault(f"Event {number} is a charge, and no budget was registered before it.")
+            _check_claim(number, body, terms.declared, terms.account)
+            claims += 1
+    return claims
+
+
 def shared_charges(history: History) -> Cost:
     """What datasets that share the budget have spent. Their plans are in their own ledgers."""
     return sum(
-        (body.cost for _, body in history if isinstance(body, Charge) and not isinstance(body, Released)), Cost()
+        (body.cost for _, body in history if isinstance(body, Charge) and not isinstance(body, Released | Recorded)),
+        Cost(),
     )
 
 
@@ -101,8 +133,8 @@ def _check_conversion(number: int, account: Account, budget: Budget) -> None:
 
 
 def check_total(history: History) -> Balance:
-    """The sum of the charges, which stayed within the budget at every event."""
-    account, spent = None, Cost()
+    """The sum of the charges, which stayed within the budget, or each period's, at every event."""
+    account, spent, charges = None, Cost(), dict[str | None, Cost]()
     for number, body in history:
         if isinstance(body, Registered | Amended):
             _check_conversion(number, body.account, body.declared.budget)
@@ -113,9 +145,10 @@ def check_total(history: History) -> Balance:
             if not Cost().within(body.cost):
                 raise Fault(f"Event {number} gives budget back, and there are no refunds.")
             spent += body.cost
-            if isinstance(body, Released) and body.spent != spent:
+            charges[body.period] = charges.get(body.period, Cost()) + body.cost
+            if isinstance(body, Released | Recorded) and body.spent != spent:
                 raise Fault(f"The running total of event {number} is not the sum of the charges up to it.")
-        if account and not spent.within(account.total):
+        if account and not spent_in(charges, None).within(account.total):
             raise Fault(f"The charges up to event {number} exceed the budget.")
     if account is None:
         raise Fault("The ledger holds no budget.")

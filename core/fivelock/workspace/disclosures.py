@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from fivelock.governance.policy import policy_words
 from fivelock.ledger import events
 from fivelock.workspace.entries import quoted, restore_words, sentence, verdict_words
+from fivelock.workspace.periods import opening_words
 from fivelock.workspace.state import Record, State
 from fivelock.workspace.terms import Terms, guarantee_changes, policy_changes
 
@@ -40,6 +41,16 @@ def _acts(record: Record, before: Terms | None) -> Iterator[str]:
         yield f"{who} waived the review of their own request {body.request}. No second person saw it."
     elif isinstance(body, events.StandingGranted) and body.alone:
         yield f"{who} gave standing approval {body.request} to their own request. No second person saw it."
+    elif isinstance(body, events.Recorded):
+        yield (
+            f"{record.event.actor} recorded the cost of work done elsewhere. That is attested, not verified: the "
+            "guarantee holds only if each stated cost is true."
+        )
+    elif isinstance(body, events.ClaimRefused) and not body.claim.ahead:
+        yield (
+            f'{who} was refused a record of "{body.claim.title}" ({body.claim.stated}). If that release was made '
+            "and not recorded later, it is not counted, and adds to the privacy loss stated here."
+        )
     elif isinstance(body, events.KeptApart):
         yield (
             f'{who} kept this budget apart from that of "{body.dataset}", although many unit ids are in both: '
@@ -95,4 +106,4 @@ def disclosures(state: State) -> tuple[str, ...]:
             found += _from_data(record.terms)
         found += _acts(record, before)
         before = record.terms
-    return tuple(dict.fromkeys([*found, *_looks(state)]))
+    return tuple(dict.fromkeys([*found, *opening_words(state), *_looks(state)]))

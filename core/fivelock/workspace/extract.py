@@ -6,6 +6,7 @@ from datetime import date
 from typing import TYPE_CHECKING
 
 from fivelock.privacy.accounting import Account, Cost
+from fivelock.privacy.periods import spent_in
 from fivelock.spec.errors import BadInput
 from fivelock.workspace.entries import Entry
 
@@ -19,7 +20,7 @@ class Line:
     share: float | None
     """The charge's share of the budget as it then stood."""
     spent: Cost
-    """Over the whole ledger up to here, whatever was filtered out."""
+    """Over the whole ledger up to here, whatever was filtered out. With periods, in the one last charged."""
 
 
 def extract(
@@ -32,13 +33,15 @@ def extract(
     """`entries` is the whole ledger. Days are in UTC, and both count. No people, or no kinds, means all."""
     if start and end and start > end:
         raise BadInput(f"The first day, {start}, is after the last, {end}. Swap them.")
-    lines, spent, before = [], Cost(), 0.0
+    lines, charges, last = [], dict[str | None, Cost](), None
     for entry in entries:
-        spent += entry.cost or Cost()
+        if entry.cost:
+            charges[entry.period], last = charges.get(entry.period, Cost()) + entry.cost, entry.period or last
+        spent = spent_in(charges, last)
         in_time = str(start or date.min) <= entry.at[:10] <= str(end or date.max)
         if in_time and (not people or entry.actor in people) and (not kinds or entry.kind in kinds):
-            lines.append(Line(entry, round(entry.share_spent - before, 14) if entry.cost else None, spent))
-        before = entry.share_spent
+            part = float(entry.cost.amount / (spent.amount or 1)) if entry.cost else None
+            lines.append(Line(entry, None if part is None else round(entry.share_spent * part, 14), spent))
     return tuple(lines)
 
 
@@ -55,4 +58,6 @@ def to_frame(lines: Sequence[Line], account: Account) -> "pd.DataFrame":
         balance = [float(line.spent.amount), float(line.spent.delta), entry.share_spent]
         what = [entry.number, entry.at, entry.actor, entry.kind, entry.summary]
         rows.append([*what, *charge, line.share, *balance, round(1 - entry.share_spent, 14), entry.hash])
-    return pd.DataFrame(rows, columns=names)
+    frame = pd.DataFrame(rows, columns=names)
+    periods = [line.entry.period for line in lines]
+    return frame.assign(period=periods) if any(periods) else frame

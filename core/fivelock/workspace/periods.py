@@ -40,6 +40,31 @@ def periods_of(state: State) -> tuple[Period, ...]:
     )
 
 
+def by_period(charges: Iterable[tuple[str | None, Cost]]) -> dict[str | None, Cost]:
+    sums: dict[str | None, Cost] = {}
+    for period, cost in charges:
+        sums[period] = sums.get(period, Cost()) + cost
+    return sums
+
+
+def opening_words(state: State) -> tuple[str, ...]:
+    """For the disclosures."""
+    period, names = state.terms.declared.budget.period, sorted(state.terms.periods)
+    if period is None or not names:
+        return ()
+    which = names[0] if len(names) == 1 else f"{len(names):,} {period.every}s, from {names[0]} to {names[-1]}"
+    words = [
+        f"A steward opened {which}. Which {period.every}s hold rows is a fact from the data, and it is given without "
+        "noise."
+    ]
+    if whole := state.charges.get(None):
+        words.append(
+            f"Charges of {state.terms.account.words(whole)} belong to no {period.every}. They may rest on any row, so "
+            f"they count against the budget of every {period.every}."
+        )
+    return tuple(words)
+
+
 def within_lifetime(state: State, charged: Iterable[str | None]) -> bool:
     """Whether the policy's limit on the total over periods still holds once these periods are charged."""
     if (lifetime := state.lifetime) is None:

@@ -82,11 +82,15 @@ class Release:
         if "histogram" in statistics:
             figures["bin_low"] = [row.bin and row.bin[0] for row in rows]
             figures["bin_high"] = [row.bin and row.bin[1] for row in rows]
+        if self.query.experiment or self.query.custom:
+            figures["term"] = [row.term for row in rows]
         figures |= {name: [getattr(row, name) for row in rows] for name in ("value", "low", "high", "reliable")}
+        if self.query.experiment:
+            figures |= {name: [getattr(row, name) for row in rows] for name in ("p_value", "round")}
         groups: dict[str, list[object]] = {}
         for by in self.query.by:
             heading = by.column
-            while heading in _FIGURES or heading in groups:
+            while heading in _FIGURES or heading in figures or heading in groups:
                 heading += " (group)"
             groups[heading] = [row.group[by.column] for row in rows]
         numbers = ["low", "high", *([] if "mode" in statistics else ["value"])]
@@ -109,6 +113,8 @@ class Release:
 
     def difference(self, statistic: str, a: GroupName, b: GroupName) -> Row:
         """Group `a`'s value less group `b`'s, with its interval."""
+        if self.query.experiment:
+            raise BadInput("An A/B test has its own differences, in the rows with a p_value, which keep its error rate.")
         return derived.difference(self._row(statistic, a), self._row(statistic, b))
 
     def _rows_of(self, statistic: str) -> tuple[Row, ...]:
@@ -135,8 +141,9 @@ def _combined(releases: Sequence[Release]) -> pd.DataFrame:
 
     frames = [release.to_frame() for release in releases]
     groups = [name for r, frame in zip(releases, frames, strict=True) for name in frame.columns[: len(r.query.by)]]
-    whole = pd.concat(frames, keys=[release.name for release in releases], names=["query", None]).droplevel(1)
-    return whole[[name for name in dict.fromkeys([*groups, *_FIGURES]) if name in whole]]
+    names = [", ".join(filter(None, [release.name, release.query.period])) for release in releases]
+    whole = pd.concat(frames, keys=names, names=["query", None]).droplevel(1)
+    return whole[[name for name in dict.fromkeys([*groups, "statistic", "term", *_FIGURES, *whole]) if name in whole]]
 
 
 def combined_csv(releases: Sequence[Release]) -> bytes:

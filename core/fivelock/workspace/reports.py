@@ -1,7 +1,7 @@
 """What a report proves itself with, and the reports that were issued. Each is kept byte for byte."""
 
 import secrets
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
@@ -13,7 +13,8 @@ from pydantic import TypeAdapter
 from fivelock.ledger import Event
 from fivelock.ledger.files import replace_file
 from fivelock.ledger.signing import SignedHead, fingerprint, public_pem, workspace_key
-from fivelock.privacy.accounting import Balance
+from fivelock.privacy.accounting import Balance, Cost
+from fivelock.privacy.periods import Lifetime
 from fivelock.spec.errors import BadInput, Refused, nearest
 from fivelock.workspace.holdings import folder_of
 from fivelock.workspace.home import Home
@@ -31,6 +32,9 @@ class Proof:
     balance: Balance
     public_key: str
     fingerprint: str
+    periods: Mapping[str, Cost] | None = None
+    """Where the budget has periods: what counts against each that was charged. `balance` has the sum of all."""
+    lifetime: Lifetime | None = None
 
 
 @dataclass(frozen=True)
@@ -79,7 +83,9 @@ class Reports:
             if state.records[-1].event.hash == head.hash:
                 break
         events = tuple(record.event for record in state.records)
-        return Proof(events, head, state.balance, public_pem(key), fingerprint(key))
+        lifetime, balance = state.lifetime, Balance(state.terms.account, state.spent)
+        periods = {period: state.spent_in(period) for period in lifetime.periods} if lifetime else None
+        return Proof(events, head, balance, public_pem(key), fingerprint(key), periods, lifetime)
 
     def keep(self, content: bytes, form: Form, *, confidential: bool = False, what: str = "report") -> Issued:
         """Record that a report is issued, and keep it."""

@@ -11,6 +11,7 @@ from fivelock_dashboard.analyst.builder import build_query
 from fivelock_dashboard.analyst.display import show_heading, show_table
 from fivelock_dashboard.analyst.draft import Draft, draft_of, essence, examples
 from fivelock_dashboard.analyst.lights import show_concerns, show_lights
+from fivelock_dashboard.analyst.practice import practice_switch, show_practice
 from fivelock_dashboard.analyst.preview import show_cost_and_error, show_details
 from fivelock_dashboard.analyst.result import show_result
 from fivelock_dashboard.analyst.spending import release_button
@@ -24,12 +25,13 @@ _SCROLL_TO_TOP = """<script>document.querySelector('[data-testid="stMain"]')?.sc
 
 
 def page() -> None:
-    title, starters = st.columns([1, 2], vertical_alignment="bottom")
+    title, starters = st.columns([1, 5], vertical_alignment="bottom")
     title.title("Ask", anchor=False)
     if (dataset := needed_dataset()) is None:
         return
     draft = draft_of(dataset)
-    with starters.container(horizontal=True, horizontal_alignment="right"):
+    with starters.container(horizontal=True, horizontal_alignment="right", vertical_alignment="center"):
+        practising = practice_switch(dataset)
         _starters(dataset, draft)
     question, answer = st.columns([2, 3], gap="large")
 
@@ -44,15 +46,22 @@ def page() -> None:
             st.info("  \n".join(map(said, str(error).splitlines())), icon=":material/edit:")
         return
 
-    release = draft.answer[1] if check.replay and draft.answer and draft.answer[0] == essence(query) else None
+    answered = check.replay and not practising
+    release = draft.answer[1] if answered and draft.answer and draft.answer[0] == essence(query) else None
     with answer:
         show_heading(query, dataset.spec.dataset)
         if release:
             _after(release, dataset)
+        elif practising:
+            _practise(check, dataset)
         else:
             _before(check, dataset, draft)
     with question:
-        better = remedies(query, dataset.context, dataset.balance(), release.answer) if release else check.remedies
+        better = (
+            remedies(query, dataset.context, dataset.balance(query.period), release.answer)
+            if release
+            else check.remedies
+        )
         show_suggestions(better, check, dataset, draft)
 
 
@@ -75,7 +84,7 @@ def _before(check: Check, dataset: Dataset, draft: Draft) -> None:
     show_concerns(check.lights)
     if release_button([check], dataset):
         try:
-            with st.spinner("Adding noise and charging the budget…"):
+            with st.spinner("Totalling the rows, adding noise and charging the budget…", show_time=True):
                 draft.answer = essence(check.query), dataset.release(check.query)
             st.rerun()
         except Pending:
@@ -92,6 +101,15 @@ def _before(check: Check, dataset: Dataset, draft: Draft) -> None:
             type="tertiary",
             icon=":material/playlist_add:",
         )
+    show_details(check, dataset)
+
+
+def _practise(check: Check, dataset: Dataset) -> None:
+    show_practice(check, dataset, lambda release: show_result(release, dataset.spec))
+    st.markdown("#### If you asked this for real", anchors=False)
+    show_cost_and_error(check, dataset)
+    show_lights(check.lights)
+    show_concerns(check.lights)
     show_details(check, dataset)
 
 

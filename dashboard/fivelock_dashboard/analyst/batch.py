@@ -7,7 +7,6 @@ from streamlit.delta_generator import DeltaGenerator
 
 from fivelock.charts.labels import percent
 from fivelock.locks import Check
-from fivelock.privacy.accounting import Cost
 from fivelock.spec.dataset import About
 from fivelock.spec.errors import BadInput, Pending, Refused
 from fivelock.workspace import Dataset
@@ -16,10 +15,11 @@ from fivelock_dashboard.analyst.lights import show_concerns, show_lights
 from fivelock_dashboard.analyst.releases import open_release
 from fivelock_dashboard.analyst.spending import release_button
 from fivelock_dashboard.analyst.words import errors_words, particulars, price, title_of
-from fivelock_dashboard.gauge import show_gauge
 from fivelock_dashboard.keeping import kept
 from fivelock_dashboard.navigation import page_at
+from fivelock_dashboard.periods import show_charges, show_total_after
 from fivelock_dashboard.session import needed_dataset
+from fivelock_dashboard.visits import during_visit
 from fivelock_dashboard.widgets import badge, plain, show_error
 
 
@@ -37,7 +37,7 @@ def page() -> None:
         return
 
     wanted = st.slider(
-        "Share of the whole budget for this batch",
+        f"Share of {'each period’s' if dataset.periods() else 'the whole'} budget for this batch",
         1,
         100,
         50,
@@ -47,7 +47,9 @@ def page() -> None:
     gauge = st.container()
     cards = {item.number: _show_item(item, draft, dataset.spec.dataset) for item in draft.batch}
     waiting = [item for item in draft.batch if item.release is None]
-    spent = sum(item.release.share for item in draft.batch if item.release and not item.release.replayed)
+    paid = [item.release for item in draft.batch if item.release and not item.release.replayed]
+    # The share is of each period's budget, so what one has paid does not count against another.
+    spent = max((sum(r.share for r in paid if r.query.period == one.query.period) for one in waiting), default=0)
     if not waiting:
         st.success("Every question in this batch is released.", icon=":material/check_circle:")
     elif (share := wanted / 100 - spent) < 1e-9:
@@ -65,10 +67,10 @@ def page() -> None:
 def _show_split(
     waiting: list[Item], share: float, dataset: Dataset, gauge: DeltaGenerator, cards: dict[int, DeltaGenerator]
 ) -> None:
-    balance = dataset.balance()
     checks = [dataset.check(query) for query in dataset.plan_batch([item.query for item in waiting], share)]
     with gauge:
-        show_gauge(balance.share_spent, balance.share(sum((one.cost for one in checks), Cost())))
+        show_charges(dataset, [(one.query.period, one.cost) for one in checks])
+        show_total_after(dataset, [one.query.period for one in checks])
     for item, check in zip(waiting, checks, strict=True):
         with cards[item.number]:
             _show_plan(check, dataset)
@@ -112,7 +114,9 @@ def _show_item(item: Item, draft: Draft, about: About) -> DeltaGenerator:
 def _show_plan(check: Check, dataset: Dataset) -> None:
     errors = errors_words(check.forecast.typical, dataset.spec.dataset) if check.forecast else "not known"
     st.markdown(f"{badge(check.status)} Gets {price(check.cost, dataset.balance())}. Expected error: {plain(errors)}.")
-    if not check.replay and uncosted(check.query) in {uncosted(release.query) for release in dataset.releases()}:
+    releases = dataset.releases()
+    answered = during_visit("answered", (dataset.name, len(releases)), lambda: {uncosted(r.query) for r in releases})
+    if not check.replay and uncosted(check.query) in answered:
         st.caption(":material/history: This question already has an answer under Releases. A new one is charged again.")
     with st.expander("The five locks", expanded=check.status == "red", type="compact"):
         show_lights(check.lights)

@@ -1,20 +1,27 @@
 """Budget: what is promised, what is spent, and the ledger that proves it."""
 
+from collections.abc import Mapping
+from functools import lru_cache
+
 import streamlit as st
 
 from fivelock.charts.labels import percent
 from fivelock.privacy.accounting import Account
 from fivelock.privacy.composition import Steps, total_by_pld, totals_by_rule
 from fivelock.privacy.rounding import number
-from fivelock.report.guarantee import describe
+from fivelock.report.periods import promise
 from fivelock.workspace import Dataset
+from fivelock_dashboard.analyst.chain import chain_fault
 from fivelock_dashboard.analyst.display import show_table
 from fivelock_dashboard.analyst.parts import show_part
 from fivelock_dashboard.analyst.words import moment
 from fivelock_dashboard.gauge import show_gauge
+from fivelock_dashboard.navigation import page_at
+from fivelock_dashboard.periods import budget_name, show_periods
 from fivelock_dashboard.session import needed_dataset
 from fivelock_dashboard.widgets import plain
 
+_MOST_EVENTS = 12
 _RULES = {
     "basic": ("Basic", "Costs add up. Best for a few questions."),
     "advanced": ("Advanced", "The classic bound, for comparison."),
@@ -28,19 +35,24 @@ def page() -> None:
     if (dataset := needed_dataset()) is None:
         return
     balance = dataset.balance()
-    account, guarantee = balance.account, describe(dataset.spec.dataset, balance)
+    account = balance.account
+    guarantee = promise(dataset.spec, dataset.context.policy, balance, dataset.periods(), dataset.lifetime())
     st.markdown(
         "The budget limits what all the answers together can reveal, and what is spent never comes back. "
         + plain(guarantee.risk)
     )
+    if dataset.periods():
+        st.markdown(f"**This is {budget_name(dataset)}, the latest.**")
     show_gauge(balance.share_spent)
-    for place, (title, cost) in zip(
-        st.columns(3, border=True),
-        {"Total": account.total, "Spent": balance.spent, "Left": balance.left}.items(),
-        strict=True,
-    ):
-        place.metric(title, account.words(cost))
-    st.caption(plain(f"The guarantee is {guarantee.total}. {guarantee.who} {guarantee.accounting}"))
+    with st.expander("The guarantee in figures: ε and δ"):
+        for place, (title, cost) in zip(
+            st.columns(3, border=True),
+            {"Total": account.total, "Spent": balance.spent, "Left": balance.left}.items(),
+            strict=True,
+        ):
+            place.metric(title, account.words(cost))
+        st.caption(plain(f"The guarantee is {guarantee.total}. {guarantee.who} {guarantee.accounting}"))
+    show_periods(dataset)
 
     if parts := dataset.allocations():
         st.subheader("Allocations", anchor=False)
@@ -50,15 +62,16 @@ def page() -> None:
 
     st.subheader("The ledger", anchor=False)
     _show_ledger(dataset, account)
-    st.subheader("What would many questions cost?", anchor=False)
-    _show_composition(account)
+    with st.expander("What would many questions cost, under each accounting rule?"):
+        _show_composition(account)
 
 
 def _show_ledger(dataset: Dataset, account: Account) -> None:
-    if fault := dataset.fault():
+    if fault := chain_fault(dataset):
         st.error(f"**The chain is broken.** {plain(fault)}", icon=":material/link_off:")
     else:
         st.success("**The chain is intact.** Each event carries the hash of the one before it.", icon=":material/link:")
+    entries = dataset.entries()
     lines = [
         [
             str(entry.number),
@@ -69,9 +82,16 @@ def _show_ledger(dataset: Dataset, account: Account) -> None:
             percent(entry.share_spent),
             entry.hash[:8],
         ]
-        for entry in reversed(dataset.entries())
+        for entry in reversed(entries[-_MOST_EVENTS:])
     ]
     show_table(["No.", "When", "Who", "What", "Cost", "Spent so far", "Hash"], lines)
+    if len(entries) > _MOST_EVENTS:
+        st.page_link(page_at("ledger"), label=f"See all {len(entries):,} events", icon=":material/arrow_forward:")
+
+
+@lru_cache(maxsize=64)
+def _totals(steps: Steps) -> Mapping[str, float | None]:
+    return {**totals_by_rule(steps), "pld": total_by_pld(steps)}
 
 
 def _show_composition(account: Account) -> None:
@@ -80,7 +100,7 @@ def _show_composition(account: Account) -> None:
     epsilon = second.number_input("ε of each", value=0.1, step=0.05, format="%g")
     delta = third.number_input("δ of the total", value=float(account.delta) or 1e-6, step=1e-6, format="%g")
     steps = Steps(epsilon=epsilon, times=times, delta=delta)
-    totals: dict[str, float | None] = {**totals_by_rule(steps), "pld": total_by_pld(steps)}
+    totals = _totals(steps)
     lines = [
         [
             title + (" (this ledger)" if rule == account.rule else ""),

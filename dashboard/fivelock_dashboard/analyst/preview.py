@@ -7,32 +7,37 @@ from fivelock.locks import Check
 from fivelock.locks.mechanism import noise_fit
 from fivelock.privacy.answer import Forecast
 from fivelock.privacy.noise import Family
+from fivelock.privacy.rounding import number
+from fivelock.privacy.statistics import STATISTICS
+from fivelock.spec.dataset import About
 from fivelock.workspace import Dataset
 from fivelock.workspace.home import Home
 from fivelock_dashboard.analyst.display import show_chart
 from fivelock_dashboard.analyst.lights import show_checks, show_plan
-from fivelock_dashboard.analyst.words import MOST_ERRORS, errors_words, price
-from fivelock_dashboard.gauge import show_gauge
+from fivelock_dashboard.analyst.words import errors_words, price
+from fivelock_dashboard.periods import show_charges, show_total_after
 from fivelock_dashboard.session import workspace
-from fivelock_dashboard.widgets import plain
+from fivelock_dashboard.widgets import plain, said
 
 
 def show_cost_and_error(check: Check, dataset: Dataset) -> None:
-    balance = dataset.balance()
+    balance = dataset.balance(check.query.period)
     if check.replay:
         st.info("This question has been answered before, so its answer is free.", icon=":material/history:")
     elif check.plan:
-        st.markdown(f"**Cost:** {price(check.cost, balance)} :gray[({balance.account.words(check.cost)})]")
-        show_gauge(balance.share_spent, balance.share(check.cost))
+        st.markdown(f"**Cost:** {price(check.cost, balance)}", help=f"That is {balance.account.words(check.cost)}.")
+        show_charges(dataset, [(check.query.period, check.cost)])
+        show_total_after(dataset, [check.query.period])
     if check.forecast and not check.replay:
         _show_forecast(check.forecast, dataset)
 
 
 def _show_forecast(forecast: Forecast, dataset: Dataset) -> None:
     about = dataset.spec.dataset
-    st.markdown(f"**Expected error:** {plain(errors_words(forecast.typical, about))}")
-    assumed = f" **This assumes:** {plain(' '.join(forecast.assumptions))}" if forecast.assumptions else ""
-    st.caption(f"Noise stays within this 95% of the time.{assumed}")
+    st.markdown(f"**Expected error:** {plain(errors_words(forecast.typical, about))}{plain(_sized(forecast, about))}")
+    st.caption(f"Noise stays within this 95% of the time. {plain(_caution(forecast))}")
+    if forecast.group_size is None:
+        st.caption("No headcount is declared, so only the error of totals can be predicted. A steward can give one.")
     if forecast.threshold is not None:
         st.info(
             f"Groups of fewer than about {forecast.threshold:,} {plain(about.units_name)} will not appear, "
@@ -41,16 +46,41 @@ def _show_forecast(forecast: Forecast, dataset: Dataset) -> None:
         )
 
 
+def _follows_size(forecast: Forecast) -> bool:
+    return any(one.half_width is not None and not STATISTICS[one.statistic].is_total for one in forecast.typical)
+
+
+def _sized(forecast: Forecast, about: About) -> str:
+    size = forecast.group_size
+    return f", for a group of about {number(size, 2)} {about.units_name}" if size and _follows_size(forecast) else ""
+
+
+def _caution(forecast: Forecast) -> str:
+    sizes = "A group a tenth of that size gets about ten times the error. " if _follows_size(forecast) else ""
+    return (
+        f"{sizes}Whether that is small depends on the true values, which are not known yet. Lock 5 has to guess "
+        "them, so an answer can prove unreliable even after a green light."
+    )
+
+
 def show_details(check: Check, dataset: Dataset) -> None:
     if check.explanation:
         show_plan("What Fivelock will do", check.explanation)
-    if (forecast := check.forecast) and (forecast.by_group or len(forecast.typical) > MOST_ERRORS):
-        with st.expander("The expected error, number by number"):
-            expected = forecast.by_group or forecast.typical
-            show_chart(charts.expected_chart(expected, dataset.spec.policy.reliable_error), len(expected))
+    if check.forecast:
+        _show_assumptions(check.forecast, dataset)
     show_checks(check.lights)
     if check.plan:
         _show_noise_test(check.plan.family)
+
+
+def _show_assumptions(forecast: Forecast, dataset: Dataset) -> None:
+    with (section := st.expander("What the expected error assumes", key="assumptions", on_change="rerun")):
+        st.markdown("\n".join(f"- {said(sentence)}" for sentence in forecast.assumptions))
+        if section.open and (expected := forecast.by_group or forecast.typical):
+            st.caption(
+                "If all of that is so, the error is this share of each value. Where it is not, it can be far more."
+            )
+            show_chart(charts.expected_chart(expected, dataset.spec.policy.reliable_error), len(expected))
 
 
 def _show_noise_test(family: Family) -> None:

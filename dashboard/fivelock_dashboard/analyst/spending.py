@@ -15,6 +15,9 @@ from fivelock_dashboard.analyst.words import price
 from fivelock_dashboard.clicks import watch
 from fivelock_dashboard.widgets import plain, said
 
+_OPEN = ("pending", "approved")
+"""A request for one period stays so through the versions that add others."""
+
 
 def release_button(checks: Sequence[Check], dataset: Dataset, verb: str = "Release", primary: bool = True) -> bool:
     """True if it was clicked while it stood for these very queries, at this very cost.
@@ -64,7 +67,7 @@ def _request_for(checks: Sequence[Check], dataset: Dataset) -> Request | None:
     wanted = [(essence(check.query), check.query.purpose, check.plan) for check in checks]
     for request in reversed(dataset.requests()):
         asked = [(essence(one.query), one.query.purpose, one.plan) for one in request.queries]
-        if request.mine and asked == wanted and request.version == dataset.version:
+        if request.mine and asked == wanted and (request.version == dataset.version or request.status in _OPEN):
             return None if request.status in ("used", "lapsed") else request
     return None
 

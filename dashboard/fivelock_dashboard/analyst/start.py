@@ -5,6 +5,7 @@ import streamlit as st
 from fivelock.spec.findings import LOCK_TITLES
 from fivelock_dashboard.analyst.lights import QUESTIONS
 from fivelock_dashboard.navigation import go_to
+from fivelock_dashboard.periods import budget_name
 from fivelock_dashboard.session import is_server, open_dataset, workspace
 from fivelock_dashboard.sidebar import protected
 from fivelock_dashboard.widgets import plain
@@ -20,6 +21,8 @@ def page() -> None:
         _show_ways_in()
     if names := workspace().names():
         st.subheader("Your datasets", anchor=False)
+    elif is_server() and not workspace().may_upload:
+        st.info("No dataset is open to you yet. Ask a steward to add one.", icon=":material/info:")
     for name in names:
         _show_dataset(name)
 
@@ -35,7 +38,8 @@ def _show_ways_in() -> None:
     with demo:
         st.subheader("Try the demo", anchor=False)
         st.markdown(
-            "Doctor visits and medical spending in the RAND Health Insurance Experiment, with a question ready."
+            "Doctor visits and medical spending in the RAND Health Insurance Experiment, with a question ready. "
+            "Turn on practice mode there to try anything for free."
         )
         if st.button("Open the demo", type="primary", icon=":material/play_arrow:"):
             with st.spinner("Reading the demo's table…"):
@@ -48,7 +52,7 @@ def _show_ways_in() -> None:
         if st.button("Add your own table", icon=":material/upload_file:", disabled=not workspace().may_upload):
             go_to("add-table")
         if not workspace().may_upload:
-            st.caption("Only a steward adds a table.")
+            st.caption("Only a steward adds a table. Change “View as” in the sidebar to do so.")
 
 
 def _show_dataset(name: str) -> None:
@@ -57,8 +61,7 @@ def _show_dataset(name: str) -> None:
     dataset = workspace().dataset(name)
     with st.container(border=True, horizontal=True, vertical_alignment="center"):
         spent = percent(dataset.balance().share_spent)
-        st.markdown(
-            f"**{plain(name)}**  \n{protected(dataset.spec.dataset)} {spent} of the budget is spent.", width="stretch"
-        )
+        words = f"{protected(dataset)} {spent} of {budget_name(dataset)} is spent."
+        st.markdown(f"**{plain(name)}**  \n{words}", width="stretch")
         if st.button("Open", key=f"open/{name}"):
             open_dataset(name)

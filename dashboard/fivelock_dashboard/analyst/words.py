@@ -47,11 +47,12 @@ def measure_name(measure: str, about: About) -> str:
 
 
 def title_of(query: Query, about: About) -> str:
-    """`Query.title`, with the dataset's own word for its units."""
+    """`Query.title`, with the dataset's own word for its units, and its period."""
+    period = f", {query.period}" if query.period else ""
     if query.name or "units" not in query.statistics:
-        return query.title
+        return query.title + period
     title = re.sub("[Uu]nits", lambda _: f"number of {about.units_name}", query.title, count=1)
-    return title[0].upper() + title[1:]
+    return title[0].upper() + title[1:] + period
 
 
 def particulars(query: Query) -> str:
@@ -76,12 +77,12 @@ def errors_words(expected: Sequence[Expected], about: About) -> str:
 
 
 def _error(expected: Expected) -> str:
+    """Not as a share of the value, since before a release the value is only a guess."""
     if expected.half_width is None:
-        return "not predictable" if expected.relative_error is None else f"±{percent(expected.relative_error)}"
+        return "not predictable"
     if expected.statistic == "clipped":
         return f"±{percent(expected.half_width)}"
-    width = f"±{number(expected.half_width, 2)}"
-    return width if expected.relative_error is None else f"{width} ({percent(expected.relative_error)})"
+    return f"±{number(expected.half_width, 2)}"
 
 
 def declaration(column: Column) -> str:

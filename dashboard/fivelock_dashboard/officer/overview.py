@@ -8,7 +8,8 @@ from fivelock.charts.burn_down import burn_down
 from fivelock.spec.errors import BadInput, Refused
 from fivelock.workspace import Dataset
 from fivelock_dashboard.acts import record_with_reason, show_done
-from fivelock_dashboard.analyst.display import show_chart
+from fivelock_dashboard.analyst.chain import chain_fault
+from fivelock_dashboard.analyst.display import show_chart, show_table
 from fivelock_dashboard.gauge import show_gauge
 from fivelock_dashboard.navigation import page_at
 from fivelock_dashboard.session import open_dataset, overseen
@@ -38,17 +39,23 @@ def _show_dataset(dataset: Dataset) -> None:
         st.subheader(plain(dataset.name), anchor=False, width="stretch")
         if st.button("Open its ledger", f"ledger/{dataset.name}"):
             open_dataset(dataset.name, "ledger")
-    balance, entries = dataset.balance(), dataset.entries()
+    balance, entries, periods = dataset.balance(), dataset.entries(), dataset.periods()
     now, history, items = st.columns(3, gap="medium")
     with now:
-        st.markdown(f"**Budget:** {balance.account.words(balance.account.total)}")
+        title = f"Budget of {periods[-1].name}" if periods else "Budget"
+        st.markdown(f"**{title}:** {balance.account.words(balance.account.total)}")
         show_gauge(balance.share_spent)
-        st.caption(protected(dataset.spec.dataset))
+        st.caption(protected(dataset))
         if dataset.shares_with:
             st.caption(f"Shares its budget with {plain(', '.join(dataset.shares_with))}.")
     with history:
-        st.markdown("**Budget left, over time** :gray[(UTC)]")
-        show_chart(burn_down([(entry.at, entry.share_spent) for entry in entries]))
+        if periods:
+            st.markdown("**The latest periods**")
+            lines = [[each.name, balance.account.words(each.balance.left)] for each in periods[:-5:-1]]
+            show_table(["Period", "Left"], lines)
+        else:
+            st.markdown("**Budget left, over time** :gray[(UTC)]")
+            show_chart(burn_down([(entry.at, entry.share_spent) for entry in entries]))
     with items:
         st.markdown("**Open items**")
         st.markdown("  \n".join(_open_items(dataset)) or f"{badge('green')} Nothing is open.")
@@ -62,7 +69,7 @@ def _show_dataset(dataset: Dataset) -> None:
 
 def _open_items(dataset: Dataset) -> Iterator[str]:
     red, amber = badge("red"), badge("amber")
-    if fault := dataset.fault():
+    if fault := chain_fault(dataset):
         yield f"{red} The ledger's chain is broken. {plain(fault)}"
     if dataset.frozen:
         yield f"{red} Frozen: {plain(dataset.frozen)}"
@@ -71,7 +78,7 @@ def _open_items(dataset: Dataset) -> Iterator[str]:
     if waiting := sum(request.status == "pending" for request in dataset.requests()):
         yield f"{amber} {waiting} {'request waits' if waiting == 1 else 'requests wait'} for approval."
     if dataset.balance().share_spent >= _NEARLY_SPENT:
-        yield f"{amber} Little or no budget is left."
+        yield f"{amber} Little or no budget is left{''.join(f' in {each.name}' for each in dataset.periods()[-1:])}."
     for part in dataset.allocations():
         if part.expired:
             yield f"{amber} The allocation “{plain(part.name)}” has expired."

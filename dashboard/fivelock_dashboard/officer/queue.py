@@ -9,7 +9,7 @@ from fivelock_dashboard.acts import record, record_with_reason, show_done
 from fivelock_dashboard.analyst.lights import show_concerns, show_lights
 from fivelock_dashboard.analyst.requests import BADGES, decision
 from fivelock_dashboard.analyst.words import moment, particulars, title_of
-from fivelock_dashboard.gauge import show_gauge
+from fivelock_dashboard.periods import protection, show_charges, show_total_after
 from fivelock_dashboard.saved.standing import show_decided, show_waiting, standing_cases
 from fivelock_dashboard.session import is_server, overseen
 from fivelock_dashboard.widgets import plain, show_error
@@ -67,6 +67,10 @@ def _show_request(request: Request, dataset: Dataset) -> None:
             st.markdown("\n".join(f"{number}. {plain(line)}" for number, line in enumerate(asked.explanation, 1)))
             show_lights(asked.lights)
             show_concerns(asked.lights)
+        for claimed in request.claims:
+            st.markdown(f"**“{plain(claimed.claim.title)}”, made elsewhere**  \n{plain(' '.join(claimed.explanation))}")
+            show_lights(claimed.lights)
+            show_concerns(claimed.lights)
     with verdict:
         _show_effect(request, dataset)
         _decide(request, dataset)
@@ -74,11 +78,14 @@ def _show_request(request: Request, dataset: Dataset) -> None:
 
 def _show_effect(request: Request, dataset: Dataset) -> None:
     balance = dataset.balance()
-    if request.queries:
+    if request.queries or request.claims:
         st.markdown(f"**Cost:** {percent(request.share)} of the budget :gray[({balance.account.words(request.cost)})]")
     else:
         st.markdown(f"**The budget now:** {balance.account.words(balance.account.total)}")
-    show_gauge(balance.share_spent, request.share)
+    show_charges(dataset, [(each.query.period, each.plan.cost) for each in request.queries] or [(None, request.cost)])
+    show_total_after(dataset, [each.query.period for each in request.queries])
+    if words := protection(dataset):
+        st.caption(plain(words))
     if promised := sum(other.share for other in dataset.requests() if other.status == "approved"):
         st.caption(f"A further {percent(promised)} is approved, and not yet spent.")
 

@@ -19,6 +19,7 @@ from fivelock_dashboard.steward.budget_editor import edit_budget, edit_policy, w
 from fivelock_dashboard.steward.column_editor import edit_columns
 from fivelock_dashboard.steward.draft import Draft, Source
 from fivelock_dashboard.steward.forms import Gap, gated_button, rejected
+from fivelock_dashboard.steward.period_editor import edit_period
 from fivelock_dashboard.steward.reading import show_reading
 from fivelock_dashboard.steward.seen import Seen
 from fivelock_dashboard.steward.unit_editor import ask_headcount, ask_unit_name, choose_unit, described, warn_about_unit
@@ -62,7 +63,9 @@ def page() -> None:
     columns = edit_columns(key, {}, draft.seen, unit)
 
     st.subheader("5. Set the privacy budget", anchor=False)
-    budget = edit_budget(key, None, plain(about.unit_name if isinstance(about, About) else "person"))
+    with st.container():
+        period = edit_period(key, None, columns)
+    budget = edit_budget(key, None, plain(about.unit_name if isinstance(about, About) else "person"), period)
     policy = edit_policy(key, Policy())
 
     st.subheader("6. Register it", anchor=False)

@@ -38,6 +38,8 @@ def page() -> None:
         f"their parts alone. Everyone else draws on what is unallocated: **{price(free, balance)}** "
         f"({balance.account.words(free)})."
     )
+    if periods := dataset.periods():
+        st.markdown(f"Each part holds anew in every period. What is shown as spent is that of {periods[-1].name}.")
     if dataset.shares_with:
         st.markdown(f"This budget is shared with {plain(', '.join(dataset.shares_with))}.")
     for part in dataset.allocations():

@@ -12,6 +12,7 @@ from fivelock_dashboard.steward.budget_editor import edit_budget, edit_policy, w
 from fivelock_dashboard.steward.column_editor import edit_columns
 from fivelock_dashboard.steward.desk import LOOK, Desk, act, look
 from fivelock_dashboard.steward.forms import Gap, ask_statement, gated_button, mark_confidential
+from fivelock_dashboard.steward.period_editor import edit_period
 from fivelock_dashboard.steward.seen import Seen
 from fivelock_dashboard.steward.unit_editor import ask_headcount, ask_unit_name, choose_unit, described, warn_about_unit
 from fivelock_dashboard.widgets import plain
@@ -40,12 +41,19 @@ def amend_guarantee(dataset: Dataset, desk: Desk) -> None:
     spec, key, balance = dataset.spec, f"{desk.key}.guarantee", dataset.balance()
     st.markdown(
         "The budget and the unit are the promise made to those in the table. A change needs a reason, which the "
-        f"report shows. What is spent stays spent, and so far that is {balance.account.words(balance.spent)}."
+        f"report shows. What is spent stays spent, and so far that is {balance.account.words(balance.spent)}"
+        + "".join(f" in {each.name}" for each in dataset.periods()[-1:])
+        + "."
     )
     if is_server():
         st.markdown("A larger budget or another unit waits for an officer. Once approved, make it under Requests.")
     with st.container():
-        budget = edit_budget(key, spec.budget, plain(spec.dataset.unit_name))
+        lifetime = dataset.lifetime()
+        period = edit_period(key, spec.budget.period, spec.columns, fixed=bool(lifetime and lifetime.periods))
+        if period and not lifetime and balance.spent.amount:
+            st.info("What is spent so far may rest on any row, so it will count against every period's budget.")
+    with st.container():
+        budget = edit_budget(key, spec.budget, plain(spec.dataset.unit_name), period)
         if isinstance(budget, Budget):
             warn_about_budget(budget, spec.policy)
     with st.container():

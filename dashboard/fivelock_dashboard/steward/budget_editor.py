@@ -8,8 +8,11 @@ from fivelock.privacy.accounting import Account
 from fivelock.privacy.composition import belief_after, recommend_rule
 from fivelock.spec.dataset import Accounting, Budget, Policy
 from fivelock.spec.errors import BadInput
+from fivelock.spec.periods import BudgetPeriod
 from fivelock_dashboard.keeping import kept
 from fivelock_dashboard.steward.forms import Gap, rejected
+from fivelock_dashboard.steward.harm import ask_about_harm
+from fivelock_dashboard.steward.period_editor import warn_about_periods
 
 _USUAL = Budget(epsilon=3, delta=1e-6)
 _RULES: dict[Accounting | None, str] = {
@@ -27,14 +30,17 @@ _THRESHOLDS = {
     "amber_gap": "Amber when one group's error is this many times another's",
     "amber_clipped": "Amber when bounds clip more than this share",
 }
+_LIFETIME = "Red when the periods' budgets add up to more than ε"
 
 
-def edit_budget(key: str, current: Budget | None, unit_name: str) -> Budget | Gap:
+def edit_budget(key: str, current: Budget | None, unit_name: str, period: BudgetPeriod | None = None) -> Budget | Gap:
     """`unit_name` must be safe as Markdown."""
     start = current or _USUAL
+    if current is None:
+        ask_about_harm(key, f"{key}.epsilon")
     field, meaning = st.columns([1, 2], gap="medium", vertical_alignment="bottom")
     epsilon = field.number_input(
-        "Total budget, ε",
+        f"Budget for each {period.every}, ε" if period else "Total budget, ε",
         value=start.epsilon,
         step=0.5,
         format="%g",
@@ -69,13 +75,16 @@ def edit_budget(key: str, current: Budget | None, unit_name: str) -> Budget | Ga
         rule = rule or advice.rule
         # A rule's finer settings, which only a spec file gives, last as long as the rule does.
         budget = (start if rule == start.accounting else checked).replace(epsilon=epsilon, delta=delta, accounting=rule)
+        budget = budget.replace(period=period)
         Account.open(budget)
     except BadInput as error:
         return rejected(error, "Correct the budget.", {"epsilon": "Total budget, ε", "delta": "δ"})
+    where = f"one {period.every}'s rows" if period else "this table"
     meaning.markdown(
-        f"Someone who is 50% sure that a given {unit_name} is in this table can become **{_sure(budget.epsilon)}**, "
+        f"Someone who is 50% sure that a given {unit_name} is in {where} can become **{_sure(budget.epsilon)}**, "
         "even after seeing every answer that the budget will ever pay for."
     )
+    warn_about_periods(budget, unit_name)
     return budget
 
 
@@ -104,6 +113,15 @@ def edit_thresholds(key: str, start: Policy) -> Policy | Gap:
             format="%g",
             **kept(f"{key}.policy.{name}"),
         )
+    fields["lifetime_epsilon"] = places[len(_THRESHOLDS) % 2].number_input(
+        _LIFETIME,
+        value=start.lifetime_epsilon,
+        step=1.0,
+        format="%g",
+        placeholder="No limit",
+        help="Where a budget holds for each month, quarter or year: the total for someone who is in all released.",
+        **kept(f"{key}.policy.lifetime_epsilon"),
+    )
     fields["refuse_unreliable"] = st.toggle(
         "Refuse a query whose answer is expected to be unreliable",
         start.refuse_unreliable,
@@ -112,7 +130,7 @@ def edit_thresholds(key: str, start: Policy) -> Policy | Gap:
     try:
         return start.replace(**fields)
     except BadInput as error:
-        return rejected(error, "Correct the thresholds.", _THRESHOLDS)
+        return rejected(error, "Correct the thresholds.", {**_THRESHOLDS, "lifetime_epsilon": _LIFETIME})
 
 
 def warn_about_budget(budget: Budget, policy: Policy) -> None:

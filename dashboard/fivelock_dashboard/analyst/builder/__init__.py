@@ -12,7 +12,8 @@ from fivelock_dashboard.analyst.builder.form import Form, position, shifted
 from fivelock_dashboard.analyst.builder.groups import groups
 from fivelock_dashboard.analyst.draft import Draft
 from fivelock_dashboard.analyst.words import statistic_names
-from fivelock_dashboard.session import is_server
+from fivelock_dashboard.periods import choose_period
+from fivelock_dashboard.session import current_dataset, is_server
 from fivelock_dashboard.widgets import plain
 
 
@@ -20,6 +21,7 @@ def build_query(draft: Draft, context: Context) -> Query:
     """Draws the whole form, and then raises `BadInput` if it does not make a query."""
     form, seed, about = Form(draft, context.columns), draft.seed, context.about
     names = statistic_names(about)
+    period = _period(form) if context.period else None
     statistics = st.multiselect(
         "What do you want to know?",
         list(names),
@@ -61,7 +63,15 @@ def build_query(draft: Draft, context: Context) -> Query:
     if form.problems:
         raise BadInput("\n".join(form.problems))
     asked = {"statistics": statistics, **measured, "by": by, "where": where, "hide_below": hide_below}
+    asked["period"] = period
     return Query.parse({**asked, way: amount, **settings, **described, "importance": seed.importance})
+
+
+def _period(form: Form) -> str | None:
+    dataset, draft = current_dataset(), form.draft
+    if (period := dataset and choose_period(dataset, draft.seed.period, draft.kept("period"))) is None:
+        form.problems.append("No period is open yet. A steward opens one by adding its rows.")
+    return period
 
 
 def _described(draft: Draft, subject: object, for_name: DeltaGenerator, for_purpose: DeltaGenerator) -> dict[str, str]:
