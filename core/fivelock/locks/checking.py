@@ -77,12 +77,17 @@ def _before(plan: Plan, query: Query, expected: Forecast, context: Context) -> I
     return experiments.before(plan, query, context) if query.experiment else utility.before(expected, context)
 
 
+def judged(query: Query, answer: Answer, context: Context) -> Iterable[Finding]:
+    """Lock 5's findings on an answer's own intervals."""
+    if query.experiment:
+        return experiments.after(query.experiment, answer, context)
+    return (models.after if answer.model else utility.after)(answer, context)
+
+
 def after_release(check: Check, answer: Answer, context: Context) -> tuple[Light, ...]:
     """The lights to store with a release: lock 5 judges the actual intervals. It is paid for, so it is never red."""
     *others, before = check.lights
-    tested = check.query.experiment
-    judge = models.after if answer.model else utility.after
-    found = list(experiments.after(tested, answer, context) if tested else judge(answer, context))
+    found = list(judged(check.query, answer, context))
     if (verdict := bias.measured_bias(check.query, answer, context)) and check.query.column:
         found.append(bias.verdict_finding(check.query.column, verdict))
     for finding in before.findings:

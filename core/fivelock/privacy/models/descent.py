@@ -1,0 +1,57 @@
+"""Quasi-Newton descent on noisy gradients. It is all post-processing."""
+
+import numpy as np
+
+from fivelock.privacy.noise import Floats
+
+PRIOR = 1.0
+"""The size to expect of a standardised coefficient. Those that noise would move further are held near their start."""
+CLEAR = 4.0
+"""A change of gradient teaches curvature only if its square is this many times its noise's."""
+FIRST = 0.6
+RATE = 1.0
+MOMENTUM = 0.5
+FLOOR = 1.0
+
+
+class Descent:
+    """One equation's search, in coordinates in which the curvature that was measured beforehand is 1."""
+
+    def __init__(self, start: Floats, curvature: Floats, blur: float, noise: float, steps: int) -> None:
+        """`curvature` is the mean loss's, known to within `blur`, and `noise` is that of one mean gradient."""
+        sizes, axes = np.linalg.eigh(curvature)
+        sizes = np.maximum(sizes, 1e-10)
+        # The ridge under which a direction's estimate is the mean of its posterior.
+        ridge = noise**2 / max(steps / 2, 1) / PRIOR**2 / sizes + 1e-8
+        whole = sizes + FLOOR * blur + ridge
+        self._start, self._axes, self._ridge = start, axes / np.sqrt(whole), ridge / whole
+        self._noise = noise**2 * float(np.sum(1 / whole))
+        self._inverse = np.eye(len(start)) * RATE
+        self._at = np.zeros(len(start))
+        self._last: tuple[Floats, Floats] | None = None
+        self._path: list[Floats] = []
+
+    @property
+    def point(self) -> Floats:
+        return self._start + self._axes @ self._at
+
+    def step(self, gradient: Floats, longest: float) -> None:
+        slope = self._axes.T @ gradient + self._ridge * self._at
+        move = -FIRST * slope
+        if self._last:
+            moved, turned = self._at - self._last[0], slope - self._last[1]
+            if learnt := turned @ turned > CLEAR * 2 * self._noise and moved @ turned > 0:
+                # BFGS.
+                left = np.eye(len(moved)) - np.outer(moved, turned) / (moved @ turned)
+                self._inverse = left @ self._inverse @ left.T + np.outer(moved, moved) / (moved @ turned)
+            move = -self._inverse @ slope + (0 if learnt else MOMENTUM) * moved
+        self._last = self._at, slope
+        self._at = self._at + move * min(1, longest / max(float(np.linalg.norm(move)), 1e-300))
+        self._path.append(self._at)
+
+    def result(self) -> Floats:
+        """The mean of the last points, back to where they differ by more than noise explains."""
+        near = [
+            each for each in self._path[len(self._path) // 2 :] if np.sum((each - self._at) ** 2) <= 9 * self._noise
+        ]
+        return self._start + self._axes @ np.mean(near, axis=0)

@@ -1,0 +1,79 @@
+"""Linear and logistic regression, from the features' moments and a few clipped gradients."""
+
+import math
+
+import numpy as np
+
+from fivelock.privacy.expressions import Expression, apply, compare
+from fivelock.privacy.models.descent import Descent
+from fivelock.privacy.models.design import Training, class_of, linear, sigmoid
+from fivelock.privacy.models.fitted import Equation
+from fivelock.privacy.models.shape import Shape, measure_shape, second_moments
+from fivelock.privacy.noise import Floats
+from fivelock.privacy.totals import Term, Terms
+
+CLIP = 0.6
+CLIP_LINEAR = 2.0
+FLAT = 0.75
+
+
+def regress(training: Training) -> tuple[tuple[Equation, ...], float]:
+    """The equations, and a number target's noisy mean."""
+    shape = measure_shape(training)
+    moments, columns = second_moments(training, shape), shape.columns()
+    roles, norm, shares = training.roles("gradient"), training.norm, shape.target.shares
+    classes = range(len(shares) == 2, len(shares))
+    # A class's residual is at most 1. A number's is taken to be at most the width of its bounds.
+    low, high = training.target.bounds or (0, 1)
+    widest = (high - low) / shape.target.sd
+    usual = CLIP * min(len(classes), 2) ** (1 / norm) if shares else CLIP_LINEAR
+    most = widest * max(len(classes), 1) ** (1 / norm) * shape.largest(norm)
+    cap = shape.cap(training.noise(roles[0]), usual * shape.usual(norm), most)
+    noise = cap * training.noise(roles[0]) / shape.size
+
+    rates = [min(max(shares[each], shape.blur, 1e-4), max(1 - shape.blur, 0.5), 1 - 1e-4) for each in classes]
+    rates = [min(rate, 0.5) if shape.blur > 0.5 else rate for rate in rates]
+    starts = [(math.log(rate / (1 - rate)), FLAT * rate * (1 - rate)) for rate in rates] or [(0.0, 1.0)]
+    searches = [
+        Descent(np.eye(len(columns))[0] * start, moments * weight, shape.blur * weight, noise, len(roles))
+        for start, weight in starts
+    ]
+    for role in roles:
+        fits = [linear(_equation(shape, search.point, standard=True), training.features) for search in searches]
+        if shares:
+            wanted = [compare("==", class_of(training.target), each) for each in classes]
+            residuals = [apply("-", sigmoid(fit), truth) for fit, truth in zip(fits, wanted, strict=True)]
+        else:
+            residuals = [apply("-", fits[0], shape.target.columns()[0])]
+        reading = training.totals(role, _gradient(residuals, columns, shape, widest, cap), cap)
+        for search, gradient in zip(searches, reading.values.reshape(len(searches), -1), strict=True):
+            search.step(gradient / shape.size, 0.7 if shares else 2)
+    points = [search.result() for search in searches]
+    if not shares and cap < most:
+        # Clipping a skewed target's residuals would shift every prediction, so the fit is put through the means.
+        points[0][0] -= moments[0] @ points[0]
+    return tuple(_equation(shape, point, standard=bool(shares)) for point in points), shape.target.mean
+
+
+def _gradient(residuals: list[Expression], columns: list[Expression], shape: Shape, widest: float, cap: float) -> Terms:
+    limits = [widest * reach for reach in shape.reaches]
+    return Terms(
+        tuple(
+            Term(apply("*", residual, column), (-limit, limit))
+            for residual in residuals
+            for column, limit in zip(columns, limits, strict=True)
+        )
+    )
+
+
+def _equation(shape: Shape, point: Floats, standard: bool) -> Equation:
+    """In the features' own measures, and unless `standard` in the target's too."""
+    scale, intercept = (1.0, 0.0) if standard else (shape.target.sd, shape.target.mean)
+    first, *blocks = np.split(point * scale, np.cumsum([1, *(each.variable.width for each in shape.features)])[:-1])
+    intercept += float(first[0])
+    effects = []
+    for feature, block in zip(shape.features, blocks, strict=True):
+        own = block - block[0] if feature.shares else block / feature.sd
+        intercept += float(block[0] if feature.shares else -own[0] * feature.mean)
+        effects.append(tuple(own.tolist()))
+    return Equation(intercept, tuple(effects))
