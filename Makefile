@@ -1,6 +1,6 @@
 # Choose the Python that makes .venv with, for example, `make run PYTHON=python3.12`.
 BIN := .venv/bin
-TEST_EXTRAS := dev,postgres,pydp,diffprivlib
+TEST_EXTRAS := dev,postgres,pydp,diffprivlib,spark
 BENCHMARKS := $(sort $(filter-out tests/benchmarks/_%,$(wildcard tests/benchmarks/*.py)))
 
 # macOS does not look in Homebrew's folder for Pango, and drops this variable if a shell inherits it.
@@ -8,7 +8,7 @@ ifeq ($(shell uname -s),Darwin)
 WITH_PANGO := DYLD_FALLBACK_LIBRARY_PATH=/opt/homebrew/lib:/usr/local/lib:/usr/lib
 endif
 
-.PHONY: run test bench constraints
+.PHONY: run test test-integrations bench constraints
 
 run:
 	@sh scripts/install.sh
@@ -20,12 +20,22 @@ test:
 	@sh scripts/system.sh pango
 	@sh scripts/system.sh chromium >/dev/null
 	@sh scripts/system.sh postgres >/dev/null
+	@sh scripts/system.sh java
 	@sh scripts/oidc.sh
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	FIVELOCK_CHROMIUM="$$(sh scripts/system.sh chromium)" $(WITH_PANGO) $(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder $(ARGS)
+
+# Each library is large, and gets an environment of its own. Choose some with INTEGRATIONS=prefect.
+INTEGRATIONS ?= opacus prefect airflow
+test-integrations:
+	@sh scripts/install.sh
+	@set -e; for name in $(INTEGRATIONS); do \
+		sh scripts/integration.sh $$name; \
+		HF_HUB_DISABLE_TELEMETRY=1 .venvs/$$name/bin/python -m pytest tests/integrations/with_$$name.py $(ARGS); \
+	done
 
 bench:
 	@sh scripts/install.sh $(TEST_EXTRAS)

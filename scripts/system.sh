@@ -1,5 +1,5 @@
 #!/bin/sh
-# Usage, from the top of the checkout: system.sh pango|chromium|postgres [find]
+# Usage, from the top of the checkout: system.sh pango|chromium|postgres|java [find]
 # Installs what pip cannot, where that needs no password. Otherwise it prints the line to type, and fails.
 # For chromium, standard output is the browser's path; for postgres, its programs' folder. With find, it only looks.
 set -eu
@@ -51,6 +51,13 @@ find_postgres() {
     return 1
 }
 
+find_java() {
+    # Spark looks in the same two places. Before Java 9, the version starts with "1.".
+    release=$("${JAVA_HOME:+$JAVA_HOME/bin/}java" -version 2>&1) || return 1
+    release=${release#*version \"}
+    [ "${release%%[!0-9]*}" -ge 17 ] 2>/dev/null
+}
+
 case ${1:-} in
 pango)
     name="Pango with a font, for PDF reports,"
@@ -71,8 +78,14 @@ postgres)
     dnf="postgresql-server"
     brew="postgresql@17"
     ;;
+java)
+    name="Java 17 or newer, for the Spark tests,"
+    apt="default-jre-headless"
+    dnf="java-21-openjdk-headless"
+    brew="--cask temurin@21"
+    ;;
 *)
-    echo "Usage: system.sh pango|chromium|postgres [find]" >&2
+    echo "Usage: system.sh pango|chromium|postgres|java [find]" >&2
     exit 2
     ;;
 esac

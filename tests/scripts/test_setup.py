@@ -120,6 +120,12 @@ def test_a_named_postgresql_is_used_and_a_wrong_folder_is_reported(machine):
     assert (wrong.returncode, "holds no initdb" in wrong.stderr) == (1, True)
 
 
+@pytest.mark.parametrize(("release", "status"), [("1.8.0_392", 1), ("11.0.2", 1), ("17.0.15", 0), ("21", 0)])
+def test_java_must_be_recent_enough_for_spark(machine, release, status):
+    machine.add("bin/java", f"echo 'openjdk version \"{release}\" 2025-04-15' >&2")
+    assert machine.run("sh scripts/system.sh java find").returncode == status
+
+
 def test_benchmarks_run_but_their_shared_modules_do_not(machine):
     for name in (".venv/bin/python", "tests/benchmarks/b.py", "tests/benchmarks/_shared.py", "tests/benchmarks/a.py"):
         machine.add(name)

@@ -8,7 +8,6 @@ from fivelock.diagnostics.errors import distances, group_errors
 from fivelock.diagnostics.material import Material
 from fivelock.diagnostics.results import CurvePoint
 from fivelock.diagnostics.trials import Trials, chooses, run_trials
-from fivelock.engine import DuckSource
 from fivelock.privacy.accounting import epsilon_of
 from fivelock.privacy.plan import Plan
 from fivelock.privacy.planner import make_plan
@@ -25,8 +24,9 @@ def error_curve(material: Material, query: Query) -> Confidential[tuple[CurvePoi
     """The query at a tenth of its ε up to ten times it, whether or not the budget could pay."""
     context, points = material.context, list[CurvePoint]()
     own = make_plan(query, context)
-    with DuckSource(material.rows, context.columns, material.temp) as source:
-        for factor in _FACTORS:
+    with material.source() as source:
+        for done, factor in enumerate(_FACTORS):
+            material.progress(f"Simulating at {factor:g} times the cost", done / len(_FACTORS))
             try:
                 plan = own if factor == 1 else make_plan(_scaled(query, own, factor), context)
             except (BadInput, Refused):

@@ -29,11 +29,11 @@ _IDENTIFIERS = {
 
 def data_findings(material: Material) -> Confidential[tuple[Finding, ...]]:
     """Worst first. None is red: what only a steward may see never refuses a query."""
-    found = [*unit_findings(material), *_identifiers(material)]
+    found = [*unit_findings(material), *(_identifiers(material) if material.stored else ())]
     for name, column in material.context.columns.items():
         if isinstance(column.keys, tuple):
             found.append(_keys(material, name))
-        elif column.kind != "category":
+        elif column.kind != "category" and material.stored:
             found += _misfits(material, name, column)
         if isinstance(column.bounds, tuple):
             found += _bounds(material, name, column.bounds)

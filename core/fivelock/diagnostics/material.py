@@ -1,30 +1,57 @@
 """The rows that the diagnostics work on."""
 
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from fivelock.engine.choice import PreparedRows, open_source
 from fivelock.engine.sql import ROWS, Scan
 from fivelock.privacy.context import Context
+from fivelock.privacy.totals import Source
 from fivelock.spec.columns import Column
+from fivelock.spec.errors import BadInput
 from fivelock.tables import Table, prepare, scratch
 from fivelock.tables.connection import connect, parquet
 
 
 @dataclass(frozen=True)
 class Material:
-    table: Table
-    rows: Path
-    """The file that `tables.prepare` wrote for the context's unit and columns."""
+    stored: Table | None
+    """None where the rows stay on Spark."""
+    rows: PreparedRows
+    """Prepared for the context's unit and columns."""
     context: Context
     temp: Path
+    progress: Callable[[str, float], None] = lambda _stage, _done: None
+    """Takes a stage in words, and the share of the work that is done."""
+    _fetched: dict[str, tuple[Scan, list[tuple[Any, ...]]]] = field(default_factory=dict, init=False, repr=False)
+
+    @property
+    def table(self) -> Table:
+        if self.stored is None:
+            raise BadInput(
+                "The rows stay on Spark, which reads only the declared columns and makes no profile of them. "
+                "Choose a column that is declared with listed keys, bounds or dates, or declare it so."
+            )
+        return self.stored
+
+    def source(self) -> AbstractContextManager[Source]:
+        return open_source(self.rows, self.context.columns, self.temp)
 
     def scan(self) -> Scan:
         return Scan(self.context.columns)
 
     def fetch(self, sql: str, scan: Scan) -> list[tuple[Any, ...]]:
+        """The truth is the same at every cost that is simulated, so it is read once."""
+        if sql not in self._fetched or self._fetched[sql][0].tables != scan.tables:
+            self._fetched[sql] = scan, self._read(sql, scan)
+        return list(self._fetched[sql][1])
+
+    def _read(self, sql: str, scan: Scan) -> list[tuple[Any, ...]]:
+        if not isinstance(self.rows, Path):
+            return list(zip(*(column.to_pylist() for column in self.rows.fetch(sql, scan).columns), strict=True))
         with connect(self.temp) as database:
             database.execute(f"CREATE TEMP VIEW {ROWS} AS SELECT * FROM {parquet(self.rows)}")
             for name, table in scan.tables.items():

@@ -9,7 +9,6 @@ from fivelock.diagnostics.material import Material, declaring
 from fivelock.diagnostics.results import GroupError, Simulation
 from fivelock.diagnostics.subgroups import subgrouping
 from fivelock.diagnostics.trials import Trials, run_trials
-from fivelock.engine import DuckSource
 from fivelock.locks.data import clamps
 from fivelock.privacy.planner import make_plan
 from fivelock.privacy.scope import scope_of
@@ -23,13 +22,15 @@ def simulate(material: Material, query: Query, subgroup: str | None = None) -> C
     """`subgroup` is any column of the table, declared or not. Raises what planning the query raises."""
     context, subgroup = material.context, subgroup or None
     plan = make_plan(query, context)
-    with DuckSource(material.rows, context.columns, material.temp) as source:
+    with material.source() as source:
         trials = run_trials(material, plan, query, source, _TRIALS)
     errors = by_subgroup = group_errors(trials)
     if subgroup and [by.column for by in query.by] != [subgroup]:
+        material.progress("Splitting the error by subgroup", 0.6)
         by_subgroup = _by_subgroup(material, trials, subgroup)
     clipping = None
     if query.column and trials.noiseless.bounds and clamps(query):
+        material.progress("Finding whom the bounds cut off", 0.8)
         clipping = compare(material, query.column, trials.noiseless.bounds, subgroup, query.where)
     apart, ranks = tuple(distances(trials)), tuple(flips(trials))
     found = list(
@@ -47,7 +48,7 @@ def _by_subgroup(material: Material, trials: Trials, subgroup: str) -> tuple[Gro
     scope = scope_of(query, material.context.columns)
     with (
         declaring(material, {subgroup: way.declaration} if way.declaration else {}) as ready,
-        DuckSource(ready.rows, ready.context.columns, ready.temp) as source,
+        ready.source() as source,
     ):
         dimensions = scope_of(Query(statistics=("count",), by=(way.by,)), ready.context.columns).by
         return tuple(subgroup_errors(ready, source, trials, scope, replace(scope, by=dimensions, rest=False)))

@@ -32,6 +32,10 @@ def subgroup_columns(material: Material) -> Confidential[tuple[str, ...]]:
 
 
 def suggested(material: Material) -> tuple[str, ...]:
+    if material.stored is None:
+        listed = {name: each.keys for name, each in material.context.columns.items() if isinstance(each.keys, tuple)}
+        few = [name for name, keys in listed.items() if 2 <= len(keys) <= _FEW_LABELS]
+        return tuple(sorted(few, key=lambda name: not names.is_trait(name)))
     profile, context = material.table.profile.reveal(), material.context
 
     def suits(column: ColumnProfile) -> bool:
@@ -47,21 +51,22 @@ def suggested(material: Material) -> tuple[str, ...]:
 
 def subgrouping(material: Material, name: str) -> Subgrouping:
     """Raises `BadInput` where the column cannot divide people into groups."""
-    context, table = material.context, material.table
-    own = table.reading(name).name
+    context = material.context
     if name == context.about.unit:
         raise BadInput(f'"{name}" is the unit, so each group would be one {context.about.unit_name}. Choose another.')
-    seen = next(column for column in table.profile.reveal().columns if column.name == own)
     column = context.columns.get(name)
     if column and isinstance(column.keys, tuple):
         return Subgrouping(By(column=name), None)
     if column and column.dates:
         return Subgrouping(_periods(name, *column.dates), None)
+    if column and isinstance(column.bounds, tuple):
+        return Subgrouping(By(column=name, bins=_round_edges(column.bounds)), None)
+    table = material.table
+    own = table.reading(name).name
+    seen = next(each for each in table.profile.reveal().columns if each.name == own)
     if not column and isinstance(seen.min, str) and isinstance(seen.max, str):
         first, last = date.fromisoformat(seen.min), date.fromisoformat(seen.max)
         return Subgrouping(_periods(name, first, last), Column(dates=(first, last)))
-    if column and isinstance(column.bounds, tuple):
-        return Subgrouping(By(column=name, bins=_round_edges(column.bounds)), None)
     banded = column.kind == "number" if column else seen.type == "number" and seen.distinct > _FEW_LABELS
     if banded and isinstance(seen.min, int | float) and isinstance(seen.max, int | float):
         edges = _round_edges((seen.min, seen.max if seen.max > seen.min else seen.min + 1))

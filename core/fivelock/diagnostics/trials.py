@@ -93,7 +93,8 @@ def chooses(plan: Plan) -> bool:
 def _count(material: Material, plan: Plan, numbers: int, most: int) -> int:
     if chooses(plan):
         # New bounds make every later total new, so nothing of one trial serves the next.
-        most = min(most, _ROWS_SCANNED // material.table.profile.reveal().rows, 15 if plan.step("bounds") else 50)
+        affordable = _ROWS_SCANNED // material.stored.profile.reveal().rows if material.stored else _FEWEST_TRIALS
+        most = min(most, affordable, 15 if plan.step("bounds") else 50)
     # A noisy choice among thousands of grid points takes as long as many sums.
     weight = 20 if any(step.mechanism == "noisy_max" for step in plan.steps) else 1
     return max(min(most, _NUMBERS // max(weight * numbers, 1)), _FEWEST_TRIALS)

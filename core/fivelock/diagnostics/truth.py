@@ -1,5 +1,6 @@
 """Exact statistics of the rows, before and after clamping, with no caps and no noise."""
 
+import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -58,7 +59,7 @@ def truths(material: Material, query: Query, scope: Scope, bounds: Bounds | None
         number = scan.number(query.column)
         clamped = clamp(number, bounds)
         # An infinite cell has no true value to lose, so it counts as its bound.
-        raw = f"CASE WHEN isfinite({number}) THEN {clamp(number, _LARGEST)} ELSE {clamped} END"
+        raw = f"CASE WHEN abs({number}) < {double(math.inf)} THEN {clamp(number, _LARGEST)} ELSE {clamped} END"
         values = {"raw": raw, "clamped": clamped, "outside": f"({number} <> {clamped})::INT"}
     asked = list(_aggregates(query))
     wanted = ["count(*)", "count(DISTINCT unit)"]

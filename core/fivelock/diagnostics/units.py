@@ -17,6 +17,9 @@ _HINT_OFF_BY = 3
 
 
 def unit_findings(material: Material) -> Iterator[Finding]:
+    if material.stored is None:
+        yield from _on_spark(material)
+        return
     about, profile = material.context.about, material.table.profile.reveal()
     ((rows, units),) = material.fetch(f"SELECT count(*), coalesce(max(unit) + 1, 0) FROM {ROWS}", material.scan())
     yield _protection(about, profile, rows, units)
@@ -26,6 +29,24 @@ def unit_findings(material: Material) -> Iterator[Finding]:
     for warning in material.table.id_warnings(about.unit).reveal() if about.unit else ():
         message, _, fix = warning.rpartition(". ")
         yield Finding("data.unsound_ids", "amber", f"{message}.", fix, {"unit": about.unit})
+    yield from _headcount(material, units)
+
+
+def _on_spark(material: Material) -> Iterator[Finding]:
+    about = material.context.about
+    ((rows, units),) = material.fetch(f"SELECT count(*), count(DISTINCT unit) FROM {ROWS}", material.scan())
+    message = (
+        f"The table holds {counted(units, about.unit_name, about.units_name)} in {counted(rows, 'row')}. Spark makes "
+        "no profile, so nothing here checks that the unit is the right column, that its ids are sound, that other "
+        "columns identify nobody, or which cells could not be read."
+    )
+    fix = "Check those with Spark's own tools."
+    yield Finding("data.unprofiled", "amber", message, fix, {"units": units, "rows": rows})
+    yield from _headcount(material, units)
+
+
+def _headcount(material: Material, units: int) -> Iterator[Finding]:
+    about = material.context.about
     size, least = counted(units, about.unit_name, about.units_name), material.context.policy.min_units
     if units < least:
         message = (

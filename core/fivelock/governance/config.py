@@ -6,6 +6,7 @@ from urllib.parse import urlsplit
 from pydantic import Field, field_validator
 
 from fivelock.governance.people import Members, Role
+from fivelock.governance.spark import AllowedSpark
 from fivelock.spec.model import Declaration
 
 _Text: TypeAlias = Annotated[str, Field(min_length=1)]
@@ -51,6 +52,8 @@ class Config(Declaration):
     """The databases that a spec may name as its source."""
     allowed_folders: tuple[str, ...] = ()
     """The server's folders whose files a signed-in steward may name as a source."""
+    allowed_spark: tuple[AllowedSpark, ...] = ()
+    """The clusters, and the places on them, that a signed-in steward may name as a source."""
     organisation: Annotated[str, Field(max_length=120)] = ""
     """The name at the head of a report."""
     auth: SignIn | None = None

@@ -36,7 +36,7 @@ class _Body:
 
 
 def _spec_format(declared: Spec) -> int:
-    return 2 if declared.budget.period or declared.policy.lifetime_epsilon else 1
+    return 2 if declared.budget.period or declared.policy.lifetime_epsilon or declared.policy.custom_statistics else 1
 
 
 @dataclass(frozen=True)
@@ -75,6 +75,7 @@ class Versioned(_Body):
     """None where a spec's source had changed."""
     read: ReadSettings | None = None
     """What a steward said of this version's file, in place of `settings`."""
+    spark: bool = False
 
 
 @dataclass(frozen=True)
@@ -84,7 +85,6 @@ class Expired(_Body):
     kind = "expired"
 
     periods: tuple[str, ...]
-    spark: bool = False
 
 
 @dataclass(frozen=True)
@@ -255,7 +255,7 @@ class PolicySet(_Body):
 
     @property
     def format(self) -> int:
-        return 2 if self.policy.lifetime_epsilon else 1
+        return 2 if self.policy.lifetime_epsilon or self.policy.custom_statistics else 1
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,6 @@
 """All that the locks may know. None of it is confidential."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -61,6 +61,8 @@ class Facts:
     periods: Collection[str] = ()
     """Those that a steward has opened."""
     erased: Collection[str] = ()
+    spark: Callable[[], str] | None = None
+    """Gives the address of the Spark that totals the rows; None where DuckDB does."""
 
     def paying(self, cost: Cost) -> Allowance | None:
         return next((each for each in self.allowances if cost.within(each.left)), None)

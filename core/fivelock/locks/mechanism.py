@@ -5,7 +5,7 @@ A pass is worded from the plan alone, with no figure from the random draws, so i
 
 import json
 from collections.abc import Callable, Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -13,15 +13,17 @@ import numpy as np
 from fivelock.audit import Bin, Fit, Quantile
 from fivelock.audit.distributions import discrete_tail
 from fivelock.locks import mechanism_samples as samples
-from fivelock.locks.mechanism_cache import recall, remember
+from fivelock.locks.mechanism_cache import recall, remember, version
 from fivelock.locks.mechanism_samples import FALSE_ALARM, FIT_DRAWS, Violation
 from fivelock.privacy import meter
 from fivelock.privacy.context import Context
 from fivelock.privacy.noise import ExactSampler, Family, Noise, Sampler
 from fivelock.privacy.plan import Plan
 from fivelock.privacy.totals import MAX_TABLE_ROWS, ONE
+from fivelock.spec.errors import BadInput
 from fivelock.spec.findings import Evidence, Finding
 from fivelock.spec.query import Query
+from fivelock.spec.spark import without_options
 
 _REPAIR = "Reinstall Fivelock, OpenDP and DuckDB at their released versions. If this remains, report it as a bug."
 _NEVER = 1e-30
@@ -35,23 +37,28 @@ class _Test:
     tried: str
     """What was tested, in words."""
     evidence: Evidence
+    mend: str = f"Check that there is free disk space. {_REPAIR}"
+    """What to do where the test could not be run."""
 
     def finding(self, run: Callable[[], Violation | None]) -> Finding:
         try:
             violation = run()
         except Exception as error:
             # Only made-up numbers were in play, so the error can be shown.
-            message = f"{self.tried}: the test could not be run ({type(error).__name__}: {error})."
-            return Finding("mechanism.untested", "red", message, f"Check that there is free disk space. {_REPAIR}")
+            cause = f". {error}" if isinstance(error, BadInput) else f" ({type(error).__name__}: {error})."
+            message = f"{self.tried}: the test could not be run{cause}"
+            return Finding("mechanism.untested", "red", message, self.mend)
         if violation:
             message = f"{violation.words} A release would not have the privacy that it is charged for."
             return Finding(f"mechanism.{self.failed}", "red", message, _REPAIR, violation.evidence)
         return Finding(f"mechanism.{self.passed}", "green", f"{self.tried}: no violation found.", "", self.evidence)
 
 
-def mechanism_findings(plan: Plan, query: Query, context: Context, cache: Path) -> tuple[Finding, ...]:
+def mechanism_findings(
+    plan: Plan, query: Query, context: Context, cache: Path, spark: Callable[[], str] | None = None
+) -> tuple[Finding, ...]:
     """A correct mechanism fails these, all together, less than once in a million runs."""
-    return (*_sampled(plan, cache), _overflow(plan, cache), _bounding(plan, query, context, cache))
+    return (*_sampled(plan, cache), _overflow(plan, cache), _bounding(plan, query, context, cache, spark))
 
 
 def noise_fit(family: Family, cache: Path) -> Fit:
@@ -133,7 +140,7 @@ def _overflow(plan: Plan, cache: Path) -> Finding:
     return test.finding(lambda: _drawn(samples.wrapping, plan.family, cache))
 
 
-def _bounding(plan: Plan, query: Query, context: Context, cache: Path) -> Finding:
+def _bounding(plan: Plan, query: Query, context: Context, cache: Path, spark: Callable[[], str] | None) -> Finding:
     from fivelock.locks.mechanism_bounding import bounding, shape
 
     tried = (
@@ -141,4 +148,14 @@ def _bounding(plan: Plan, query: Query, context: Context, cache: Path) -> Findin
         "against the stated sensitivity"
     )
     test = _Test("sensitivity_ok", "sensitivity_exceeded", tried, {"steps": len(plan.steps)})
-    return test.finding(lambda: _once(cache, shape(plan, query, context), lambda: bounding(plan, query, context)))
+    check = shape(plan, query, context)
+    if spark is None:
+        return test.finding(lambda: _once(cache, check, lambda: bounding(plan, query, context)))
+
+    def on_spark() -> Violation | None:
+        address = spark()
+        engine = repr((without_options(address), version("pyspark"), version("sqlglot")))
+        return _once(cache, engine + check, lambda: bounding(plan, query, context, address))
+
+    mend = "Check again once Spark is running and can be reached."
+    return replace(test, tried=tried.replace("run on", "run by Spark on", 1), mend=mend).finding(on_spark)

@@ -35,6 +35,7 @@ def remember(folder: Path, check: str, detail: str = "") -> None:
             draft.unlink(missing_ok=True)
 
 
+@cache
 def version(package: str) -> str:
     try:
         return metadata.version(package)

@@ -14,8 +14,8 @@ from fivelock.spec.model import Amount, Declaration, Delta, Positive, Share, Who
 from fivelock.spec.periods import BudgetPeriod
 from fivelock.spec.query import Query
 from fivelock.spec.reading import ReadSettings
-from fivelock.spec.updates import Retention
 from fivelock.spec.spark import SparkTable
+from fivelock.spec.updates import Retention
 
 Accounting: TypeAlias = Literal["basic", "zcdp", "renyi"]
 

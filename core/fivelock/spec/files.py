@@ -7,6 +7,7 @@ import tomli_w
 
 from fivelock.spec.dataset import Spec
 from fivelock.spec.errors import BadInput
+from fivelock.spec.spark import SparkTable
 
 
 def read_text(path: Path) -> str:
@@ -35,13 +36,15 @@ def load_spec(path: str | Path, *, source: object = None) -> Spec:
         raise BadInput("\n".join(f"{path}: {line}" for line in str(error).splitlines())) from None
     if source is None and isinstance(spec.dataset.source, Path):
         source = (path.parent / spec.dataset.source.expanduser()).absolute()
+    if source is None and isinstance(place := spec.dataset.source, SparkTable) and place.is_path:
+        source = place.replace(folder=str((path.parent / Path(str(place.folder)).expanduser()).absolute()))
     return spec if source is None else spec.replace(dataset=spec.dataset.replace(source=source))
 
 
-def dump_spec(spec: Spec, source: str) -> str:
-    """The text of a spec file that names `source` as its data."""
+def dump_spec(spec: Spec, source: str | None) -> str:
+    """The text of a spec file that names `source` as its data. With none, it runs on the rows that are registered."""
     fields = spec.model_dump(mode="json", by_alias=True, exclude_defaults=True)
-    fields["dataset"] = {"name": spec.dataset.name, "source": source, **fields["dataset"]}
+    fields["dataset"] = {"name": spec.dataset.name, **({"source": source} if source else {}), **fields["dataset"]}
     for query in fields.get("query", []):
         if "by" in query:
             query["by"] = [by["column"] if len(by) == 1 else by for by in query["by"]]

@@ -44,7 +44,9 @@ class SparkTable(Declaration):
     @field_validator("folder")
     @classmethod
     def _one_folder(cls, folder: str | None) -> str | None:
-        if folder is not None and (not folder.strip() or not folder.isprintable() or re.search(r"[*?\[\]{}\\]", folder)):
+        if folder is not None and (
+            not folder.strip() or not folder.isprintable() or re.search(r"[*?\[\]{}\\]", folder)
+        ):
             raise ValueError("must name one folder, with / between its parts and none of * ? [ ] { }")
         return folder and folder.strip()
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from fivelock.governance.policy import policy_words
 from fivelock.ledger import events
-from fivelock.workspace.entries import quoted, restore_words, sentence, verdict_words
+from fivelock.workspace.entries import periods_words, quoted, restore_words, sentence, settings_words, verdict_words
 from fivelock.workspace.periods import opening_words
 from fivelock.workspace.state import Record, State
 from fivelock.workspace.terms import Terms, guarantee_changes, policy_changes
@@ -17,6 +17,13 @@ def _from_data(terms: Terms) -> Iterator[str]:
         if column.origin == "data":
             what = {"number": "bounds", "category": "labels", "date": "first and last dates"}[column.kind]
             yield f'The {what} of "{name}" were taken from the data by a steward, and are treated as public knowledge.'
+    if terms.spark:
+        yield (
+            "The rows stay on a Spark cluster, which limits each unit's contribution and returns totals without noise. "
+            "The cluster, and whoever runs it, is trusted as a steward is. What is read there by other means, and how "
+            "long the rows are kept there, is not in this ledger."
+        )
+        return
     given = dict(terms.declared.dataset.read)
     detected = [name.replace("_", " ") for name, value in terms.settings if value is not None and given[name] is None]
     # These are decided for each column, so they may differ between columns and then are no setting of the file.
@@ -61,6 +68,16 @@ def _acts(record: Record, before: Terms | None) -> Iterator[str]:
             f"{who} made this dataset share one budget with {quoted(body.partners)}: {sentence(body.reason)} "
             "What is shown as spent includes the releases made there."
         )
+    elif isinstance(body, events.Deleted) and before and before.spark:
+        yield f"{who} made Fivelock forget the table on Spark: {sentence(body.reason)} That erased no row there."
+    elif isinstance(body, events.Versioned) and before:
+        if again := [period for period in body.periods if period in before.periods]:
+            yield (
+                f"{who} reopened {periods_words(again)} in version {body.version}. Earlier answers rest on the earlier "
+                "rows; both draw on the same budget."
+            )
+        if body.read:
+            yield f"{who} had the file of version {body.version} read with {settings_words(body.read)}."
     elif isinstance(body, events.Deleted):
         yield f"{who} erased the rows: {sentence(body.reason)} Earlier backups still hold them."
     elif isinstance(body, events.PolicySet) and before and before.limit:
@@ -98,6 +115,17 @@ def _looks(state: State) -> Iterator[str]:
         )
 
 
+def _updates(state: State) -> Iterator[str]:
+    """One sentence for all, since a monthly update would otherwise fill the list."""
+    if any(isinstance(record.body, events.Versioned) and record.body.mode for record in state.records):
+        yield (
+            "A steward decided which files became new versions, and when, after seeing how each differed from the "
+            "table. Those decisions are outside the guarantee."
+        )
+    if state.terms.erased:
+        yield f"The rows of {periods_words(sorted(state.terms.erased))} are erased. Earlier backups still hold them."
+
+
 def disclosures(state: State) -> tuple[str, ...]:
     found: list[str] = []
     before = None
@@ -106,4 +134,4 @@ def disclosures(state: State) -> tuple[str, ...]:
             found += _from_data(record.terms)
         found += _acts(record, before)
         before = record.terms
-    return tuple(dict.fromkeys([*found, *opening_words(state), *_looks(state)]))
+    return tuple(dict.fromkeys([*found, *opening_words(state), *_updates(state), *_looks(state)]))

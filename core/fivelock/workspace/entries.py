@@ -1,12 +1,14 @@
 """The ledger in plain words."""
 
-from collections.abc import Iterable
+import json
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from fivelock.governance.policy import policy_words
 from fivelock.ledger import events
 from fivelock.privacy.accounting import Balance, Cost
 from fivelock.privacy.periods import spent_in
+from fivelock.spec.reading import ReadSettings
 from fivelock.workspace.state import Record, State
 from fivelock.workspace.terms import Terms, budget_words, changes, unit_words
 
@@ -63,9 +65,16 @@ def _summary(record: Record, before: Terms | None) -> str:
     match body := record.body:
         case events.Registered():
             budget = budget_words(body.declared.budget)
-            return f"Registered, protecting {unit_words(body.declared.dataset)} with a budget of {budget}."
+            what = "Registered a table on Spark" if body.spark else "Registered"
+            return f"{what}, protecting {unit_words(body.declared.dataset)} with a budget of {budget}."
+        case events.Versioned() if body.spark:
+            return f"Pinned version {body.version} of the table on Spark, under the same budget."
         case events.Versioned():
-            return f"Read version {body.version} of the data, under the same budget."
+            how = {"append": "Appended a file as", "replace": "Replaced the table with", None: "Read"}[body.mode]
+            given = f" Its file was read with {settings_words(body.read)}." if body.read else ""
+            return f"{how} version {body.version} of the data, under the same budget.{given}"
+        case events.Expired():
+            return f"Erased the rows of {periods_words(body.periods)}, and kept their ledger."
         case events.Amended():
             changed = "; ".join(changes(before.declared, body.declared) if before else ["the declarations"])
             return (
@@ -145,17 +154,29 @@ def _summary(record: Record, before: Terms | None) -> str:
             return f'Paid for release {body.release} of "{body.dataset}", which shares this budget.'
         case events.KeptApart():
             return f'Kept a budget apart from "{body.dataset}", whose unit ids overlap: {sentence(body.reason)}'
+        case events.Deleted() if before and before.spark:
+            return f"Forgot the table on Spark, which stays where it is, and kept the ledger: {sentence(body.reason)}"
         case events.Deleted():
             return f"Erased the rows, and kept the ledger: {sentence(body.reason)}"
         case None:
             return "This event cannot be read."
 
 
-def _opened(body: events.Body | None) -> str:
-    if not isinstance(body, events.Registered | events.Versioned | events.Amended) or not (names := body.periods):
+def periods_words(names: Sequence[str]) -> str:
+    return ", ".join(names) if len(names) < 4 else f"{len(names)} periods, {min(names)} to {max(names)}"
+
+
+def settings_words(settings: ReadSettings) -> str:
+    return ", ".join(f"{name} = {json.dumps(value)}" for name, value in settings if value is not None)
+
+
+def _opened(body: events.Body | None, before: Terms | None) -> str:
+    if not isinstance(body, events.Registered | events.Versioned | events.Amended):
         return ""
-    return (
-        f" This opened {', '.join(names) if len(names) < 4 else f'{len(names)} periods, {min(names)} to {max(names)}'}."
+    earlier = before.periods if before and isinstance(body, events.Versioned) else {}
+    new, again = ([name for name in body.periods if (name in earlier) == was] for was in (False, True))
+    return "".join(
+        f" This {verb} {periods_words(names)}." for verb, names in (("opened", new), ("reopened", again)) if names
     )
 
 
@@ -167,7 +188,7 @@ def entries(state: State) -> tuple[Entry, ...]:
         period = record.body.period if isinstance(record.body, events.Charge) else None
         last = period or last
         share = Balance(terms.account, spent_in(record.charges, last)).share_spent if terms else 0.0
-        summary = _summary(record, before) + _opened(record.body)
+        summary = _summary(record, before) + _opened(record.body, before)
         found.append(Entry(event.number, event.kind, event.at, event.actor, event.hash, summary, cost, share, period))
         before = terms
     return tuple(found)

@@ -19,6 +19,7 @@ from fivelock.spec.errors import Refused
 from fivelock.spec.findings import Light
 from fivelock.workspace import holdings, recording
 from fivelock.workspace.claims import Claims
+from fivelock.workspace.collector import collector_paused
 from fivelock.workspace.estimates import with_estimates
 from fivelock.workspace.home import Home
 from fivelock.workspace.journal import ATTEMPTS, Journal, unsettled
@@ -59,6 +60,7 @@ def require_passing(journal: Journal, reviews: Sequence[Reviewed]) -> None:
     raise error
 
 
+@collector_paused()
 def release_all(
     home: Home, journal: Journal, asks: Sequence[Ask], analysis: str | None = None, claims: Sequence[Claim] = ()
 ) -> tuple[Release, ...]:

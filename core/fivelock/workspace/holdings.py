@@ -26,6 +26,8 @@ from fivelock.workspace.home import Home
 from fivelock.workspace.storage import connect, forgotten
 
 ROWS = "rows.parquet"
+PIN = "pin.json"
+"""Stands in place of the table and the rows, where those stay on Spark."""
 _ORIGIN = "origin.json"
 _PENDING = "pending"
 _AGAIN = "Run its spec again, with its source; the budget stays."
@@ -38,9 +40,13 @@ class Gone(Exception):
 @dataclass(frozen=True)
 class Origin:
     source: str | None = field(repr=False)
-    """A hash of the file and of the settings that it was read with."""
+    """A hash of the file and of the settings that it was read with; or, for a table on Spark, where it is."""
     digests: tuple[str, ...] = field(repr=False)
     """Of this version's table and file, and of all earlier ones."""
+    last: str | None = field(default=None, repr=False)
+    """The checksum of the table that a spec last gave. After an update it is no longer the stored table's."""
+    taken: tuple[str, ...] = field(default=(), repr=False)
+    """What tells the files that updates have brought since, so that a spec which names one changes nothing."""
 
 
 def folder_of(home: Home, name: str) -> Path:
@@ -57,7 +63,7 @@ def _children(folder: Path) -> list[Path]:
 def read_origin(holding: Path) -> Origin | None:
     try:
         stored = json.loads((holding / _ORIGIN).read_text(encoding="utf-8"))
-        return Origin(stored["source"], tuple(stored["digests"]))
+        return Origin(stored["source"], tuple(stored["digests"]), stored.get("last"), tuple(stored.get("taken", ())))
     except (OSError, ValueError, KeyError, TypeError):
         return None
 
@@ -74,6 +80,8 @@ def digests_of(home: Home, name: str) -> set[str]:
 
 
 def is_whole(holding: Path) -> bool:
+    if (holding / PIN).is_file():
+        return read_origin(holding) is not None
     try:
         open_table(holding)
     except BadInput:
@@ -100,7 +108,8 @@ def pin(holding: Path, temp: Path) -> Path:
     """A holding's table and rows under a name in `temp`, where a new version cannot take them away."""
     try:
         link_table(holding, pinned := temp / "pinned")
-        link(holding / ROWS, pinned / ROWS)
+        if not (pinned / PIN).exists():
+            link(holding / ROWS, pinned / ROWS)
     except FileNotFoundError:
         raise Gone from None
     return pinned

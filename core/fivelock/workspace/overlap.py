@@ -44,7 +44,7 @@ def _overlap(home: Home, one: Path, other: Path) -> bool:
 
 def unanswered(home: Home, journal: Journal) -> tuple[str, ...]:
     own = journal.state().terms
-    if own.deleted or own.declared.dataset.unit is None:
+    if own.deleted or own.spark or own.declared.dataset.unit is None:
         return ()
     found, rows = [], holdings.folder_of(home, journal.name) / own.holding
     for name in journal.datasets(Registered.kind):
@@ -56,7 +56,7 @@ def unanswered(home: Home, journal: Journal) -> tuple[str, ...]:
         # Another dataset's lost rows or broken ledger are for its own steward to hear of.
         with suppress(BadInput, Refused):
             terms = journal.of(name).state().terms
-            comparable = not terms.deleted and terms.declared.dataset.unit is not None
+            comparable = not terms.deleted and not terms.spark and terms.declared.dataset.unit is not None
             if comparable and _overlap(home, rows, holdings.folder_of(home, name) / terms.holding):
                 found.append(name)
     return tuple(found)

@@ -7,6 +7,7 @@ from datetime import UTC, date, datetime
 from fivelock.governance.allocations import Allocated, Books, balances, least
 from fivelock.locks.facts import Allowance
 from fivelock.privacy.accounting import Balance
+from fivelock.workspace.holdings import Origin
 from fivelock.workspace.journal import Journal, Page
 from fivelock.workspace.state import State
 
@@ -26,6 +27,8 @@ class Standing:
     known_as: frozenset[str]
     period: str | None = None
     """Whose budget and allocations these are. With None, what is left is left in every period."""
+    offered: Origin | None = None
+    """Where the rows come from, while that is only proposed."""
 
     def within(self, period: str | None) -> "Standing":
         return replace(self, period=period)

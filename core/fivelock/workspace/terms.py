@@ -40,6 +40,8 @@ class Terms:
     """Each open period, with the version at which its rows last changed."""
     erased: frozenset[str] = frozenset()
     """The open periods whose rows are gone. Their answers still replay."""
+    spark: bool = False
+    """The rows stay on Spark."""
 
     def version_of(self, period: str | None) -> int:
         """The version that a query of this period depends on."""
@@ -76,7 +78,7 @@ class Terms:
 
 def declarations(spec: Spec) -> Spec:
     """What a ledger keeps of a spec."""
-    return spec.replace(dataset=spec.dataset.replace(source=None), queries=())
+    return spec.replace(dataset=spec.dataset.replace(source=None), queries=(), claims=())
 
 
 def written(column: Column | None) -> str:
@@ -128,8 +130,10 @@ def changes(old: Spec, new: Spec) -> list[str]:
     found += [
         f"dataset.{name}"
         for name, value in new.dataset
-        if name not in ("source", "unit", "one_row_per_unit") and value != before[name]
+        if name not in ("source", "unit", "one_row_per_unit", "retention") and value != before[name]
     ]
+    if old.dataset.retention != new.dataset.retention:
+        found.append(f"the retention setting, to keep {new.dataset.retention.words}")
     for name in {**old.columns, **new.columns}:
         was, now = old.columns.get(name), new.columns.get(name)
         if was is None or now is None:

@@ -1,0 +1,23 @@
+"""Which engine totals which rows."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TypeAlias
+
+from fivelock.engine.duck import DuckSource
+from fivelock.engine.spark import SparkRows, SparkSource
+from fivelock.privacy.totals import Source
+from fivelock.spec.columns import Column
+
+PreparedRows: TypeAlias = Path | SparkRows
+"""The file that `tables.prepare` wrote, or the same columns on Spark."""
+
+
+@contextmanager
+def open_source(rows: PreparedRows, columns: Mapping[str, Column], temp: Path) -> Iterator[Source]:
+    if isinstance(rows, SparkRows):
+        yield SparkSource(rows, columns)
+    else:
+        with DuckSource(rows, columns, temp) as source:
+            yield source

@@ -1,0 +1,103 @@
+"""The engine, on Spark. It runs the statements of `bounding`, and nothing but their results leaves the cluster."""
+
+from __future__ import annotations
+
+import secrets
+from collections import OrderedDict
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Self
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from fivelock.engine.bounding import distinct_units, statement
+from fivelock.engine.duck import _counts, _recall, _sparse
+from fivelock.engine.spark_session import quietly, release, session
+from fivelock.engine.sql import ROWS, Scan
+from fivelock.privacy.scope import Group
+from fivelock.privacy.totals import Request, Totals, Units
+from fivelock.spec.columns import Column
+
+if TYPE_CHECKING:
+    from pyspark.sql import DataFrame, SparkSession
+
+FAILED = (
+    "A Spark job failed ({}), so nothing is shown and nothing was charged. Try again; if it fails again, "
+    "whoever runs the cluster will find the cause in its logs."
+)
+
+
+class SparkRows:
+    """Rows on Spark, in the form of `tables.prepare`. They are loaded when first read, and stay so until `close`."""
+
+    def __init__(self, address: str, load: Callable[[SparkSession], DataFrame], by_id: bool = False) -> None:
+        """With `by_id`, a row's unit is its id's text, and a row with no id is left out."""
+        self._address, self._load, self._by_id = address, load, by_id
+        self._name = f"fivelock_{secrets.token_hex(8)}"
+        self._frame: DataFrame | None = None
+
+    @classmethod
+    def sent(cls, address: str, path: Path) -> Self:
+        """A small prepared file of this machine's, such as lock 3 makes up."""
+        return cls(address, lambda spark: spark.createDataFrame(pq.ParquetFile(path).read()).coalesce(1))
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        frame, self._frame = self._frame, None
+        if frame is not None:
+            _drop(frame.sparkSession, self._name)
+            release(frame)
+
+    def fetch(self, sql: str, scan: Scan) -> pa.Table:
+        """`sql` is in DuckDB's dialect."""
+        return quietly(lambda: self._fetch(sql, scan), FAILED)
+
+    def _fetch(self, sql: str, scan: Scan) -> pa.Table:
+        if self._frame is None:
+            self._frame = self._load(session(self._address))
+            rows = self._frame
+            if self._by_id:
+                rows = rows.where("unit_text IS NOT NULL").selectExpr("unit_text AS unit", "*")
+            rows.createOrReplaceTempView(self._name)
+        from fivelock.engine.spark_sql import for_spark
+
+        spark, views = self._frame.sparkSession, {name: f"{self._name}_{name}" for name in scan.tables}
+        try:
+            for name, table in scan.tables.items():
+                spark.createDataFrame(table).createOrReplaceTempView(views[name])
+            return spark.sql(for_spark(sql, {ROWS: self._name, **views})).toArrow()
+        finally:
+            for view in views.values():
+                _drop(spark, view)
+
+
+class SparkSource:
+    """Totals over rows that were prepared with these same `columns`."""
+
+    def __init__(self, rows: SparkRows, columns: Mapping[str, Column]) -> None:
+        self._rows, self._columns = rows, dict(columns)
+        self._totals: OrderedDict[Request, Totals] = OrderedDict()
+        self._candidates: OrderedDict[Request, Mapping[Group, int]] = OrderedDict()
+
+    def totals(self, request: Request) -> Totals:
+        scan = Scan(self._columns)
+        return _recall(self._totals, request, lambda: _sparse(self._rows.fetch(statement(scan, request), scan)))
+
+    def candidates(self, request: Units) -> Mapping[Group, int]:
+        scan = Scan(self._columns)
+        return _recall(
+            self._candidates, request, lambda: _counts(self._rows.fetch(distinct_units(scan, request), scan))
+        )
+
+
+def _drop(spark: SparkSession, view: str) -> None:
+    # Where Spark is gone, so is the view, and the error that matters is already on its way.
+    with suppress(Exception):
+        spark.catalog.dropTempView(view)

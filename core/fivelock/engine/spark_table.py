@@ -1,0 +1,245 @@
+"""A table on Spark, pinned: which files make one version of it, and a snapshot that is proved to be that version.
+
+A run reads the table once, into a checkpoint on the executors. A checkpoint has no lineage, so Spark cannot go back to
+the table for a part that it loses: the job fails instead. Every pass of the run therefore sees the same rows.
+"""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+import pyarrow as pa
+
+from fivelock.engine.spark import SparkRows
+from fivelock.engine.spark_session import checkpoint, quietly, release, session
+from fivelock.privacy.totals import MAX_TABLE_ROWS
+from fivelock.spec.dataset import Spec
+from fivelock.spec.errors import BadInput, nearest
+from fivelock.spec.spark import SparkTable
+from fivelock.tables.batchwise import Recipe
+
+if TYPE_CHECKING:
+    from pyspark.sql import DataFrame, SparkSession
+
+_KINDS = {
+    **dict.fromkeys(("byte", "short", "integer", "long", "float", "double", "decimal"), "number"),
+    **dict.fromkeys(("string", "char", "varchar", "binary"), "text"),
+    **dict.fromkeys(("date", "timestamp", "timestamp_ntz"), "date"),
+    "boolean": "boolean",
+}
+_PHYSICAL = {"n": "DOUBLE", "d": "DATE", "t": "STRING", "k": "INT"}
+_FILE = "md5(_metadata.file_path)"
+_SUM = "concat(count(*), ':', coalesce(sum(CAST({} AS DECIMAL(38, 0))), 0))"
+"""Of the rows' hashes, and so the same in any order and any division into files."""
+
+
+@dataclass(frozen=True)
+class Pin:
+    """One version of a table. All of it is confidential."""
+
+    schema: str = field(repr=False)
+    """As Spark's JSON."""
+    files: tuple[str, ...] | None = field(repr=False)
+    """A hash of each one's path; None for a view, or another table that names no files."""
+    rows: int = field(repr=False)
+    whole: Mapping[str, str] = field(repr=False)
+    """A digest of every column: by month where the budget has periods, and under "" for all other rows."""
+    used: str = field(repr=False)
+    """A digest of the unit and the declared columns, which is all that a release reads."""
+
+    @property
+    def kinds(self) -> dict[str, str]:
+        return _kinds(self.schema)
+
+
+def changed() -> BadInput:
+    return BadInput(
+        "The table on Spark is no longer the version that a steward registered, so nothing is shown and nothing was "
+        "charged. A steward can make what it now holds a new version, by running its spec again or on the Spark page."
+    )
+
+
+def describe(place: SparkTable) -> tuple[dict[str, str], list[str]]:
+    """The kind of each column that can be declared, and the table's files. This reads no row."""
+    spark = session(place.spark)
+
+    def read() -> tuple[dict[str, str], list[str]]:
+        frame = _open(spark, place, None)
+        return _kinds(frame.schema.json()), frame.inputFiles()
+
+    return quietly(read, _unreadable(place))
+
+
+def pin(place: SparkTable, declared: Spec, earlier: Pin | None = None) -> Pin:
+    """The table as it is now; or, for other declarations, as it was at `earlier`.
+
+    Every row goes the whole way that it will go in a release, so a cell that could fail there fails here.
+    """
+    spark = session(place.spark)
+    frame = quietly(lambda: _open(spark, place, earlier), _unreadable(place))
+    schema = earlier.schema if earlier else quietly(lambda: frame.schema.json(), _unreadable(place))
+    _require_declarable(declared, _kinds(schema))
+
+    def measure() -> Pin:
+        for files in _tries(earlier) if earlier else [_files(frame)]:
+            found = _measured(_only(frame, files), schema, files, declared)
+            if earlier is None or combined(found.whole.values()) == combined(earlier.whole.values()):
+                return found
+        raise changed()
+
+    found = quietly(
+        measure,
+        "Spark could not read the table's rows ({}). Check that every file is whole and has the same columns, and "
+        "that the executors' Python has this version of Fivelock installed.",
+    )
+    if found.rows > MAX_TABLE_ROWS:
+        raise BadInput(f"The table has more than {MAX_TABLE_ROWS:,} rows. Split it by people into several datasets.")
+    return found
+
+
+def combined(digests: Iterable[str]) -> str:
+    """The digest of several parts of a table together."""
+    parts = [[int(number) for number in each.split(":")] for each in digests]
+    return f"{sum(rows for rows, _ in parts)}:{sum(total for _, total in parts)}"
+
+
+def snapshot(place: SparkTable, declared: Spec, pinned: Pin) -> SparkRows:
+    """Reading from this raises `BadInput` where the table no longer holds the pinned rows."""
+
+    def load(spark: SparkSession) -> DataFrame:
+        frame = _open(spark, place, pinned)
+        for files in _tries(pinned):
+            rows = checkpoint(_prepared(_only(frame, files), pinned.schema, declared))
+            try:
+                # Of the checkpoint and not the table, which may change again at any moment.
+                if rows.selectExpr(_SUM.format("used")).collect()[0][0] == pinned.used:
+                    return rows
+            except BaseException:
+                release(rows)
+                raise
+            release(rows)
+        raise changed()
+
+    return SparkRows(place.spark, load, declared.dataset.unit is not None)
+
+
+def _tries(pinned: Pin) -> list[tuple[str, ...] | None]:
+    """Files that were added since are passed over. Failing that, the same rows may have been put in other files."""
+    return list(dict.fromkeys([pinned.files, None]))
+
+
+def _unreadable(place: SparkTable) -> str:
+    if place.table:
+        return f'Spark cannot read the table "{place.table}" ({{}}). Check its name, and that the catalog holds it.'
+    return "Spark cannot read the folder ({}). Check that it holds Parquet files, and that the executors can reach it."
+
+
+def _open(spark: SparkSession, place: SparkTable, pinned: Pin | None) -> DataFrame:
+    from pyspark.sql.types import StructType
+
+    if place.table:
+        name = ".".join(map(_quoted, place.table.split(".")))
+        # A session remembers a table's files.
+        spark.catalog.refreshTable(name)
+        return spark.read.table(name)
+    # Otherwise the columns would be those of whichever file Spark looks at first.
+    reader = spark.read.schema(StructType.fromJson(json.loads(pinned.schema))) if pinned else spark.read
+    return reader.parquet(str(place.folder))
+
+
+def _files(frame: DataFrame) -> tuple[str, ...] | None:
+    from pyspark.errors import AnalysisException
+
+    with suppress(AnalysisException):
+        return tuple(sorted(row[0] for row in frame.selectExpr(_FILE).distinct().collect())) or None
+    return None
+
+
+def _only(frame: DataFrame, files: Sequence[str] | None) -> DataFrame:
+    return frame if files is None else frame.where(f"{_FILE} IN ({', '.join(map(repr, files))})")
+
+
+def _kinds(schema: str) -> dict[str, str]:
+    types = {each["name"]: each["type"] for each in json.loads(schema)["fields"]}
+    kinds = {name: _KINDS.get(kind.partition("(")[0]) for name, kind in types.items() if isinstance(kind, str)}
+    return {name: kind for name, kind in kinds.items() if kind}
+
+
+def _require_declarable(declared: Spec, kinds: Mapping[str, str]) -> None:
+    unit, read = declared.dataset.unit, declared.dataset.read
+    if not kinds:
+        raise BadInput("dataset.source: has no column of text, numbers, dates or booleans. Choose another table.")
+    for setting, value in read:
+        if value is not None and setting not in ("decimal", "date_order", "missing"):
+            raise BadInput(f"dataset.read.{setting}: does not apply to a table on Spark. Remove it.")
+    named = {f"columns.{name}": name for name in declared.columns} | ({"dataset.unit": unit} if unit else {})
+    for place, name in named.items():
+        if name not in kinds:
+            words = f'The table has no column "{name}" of text, numbers, dates or booleans.'
+            raise BadInput(f"{place}: {words} {nearest(name, kinds)}")
+    for name, column in declared.columns.items():
+        start = f'columns.{name}: "{name}" is stored as text, and nothing is detected on Spark. Under [dataset.read],'
+        if kinds[name] == "text" and column.kind == "number" and read.decimal is None:
+            raise BadInput(f'{start} set decimal = "." or decimal = ",".')
+        if kinds[name] == "text" and column.kind == "date" and read.date_order is None:
+            raise BadInput(f'{start} set date_order = "ymd", "dmy" or "mdy".')
+
+
+def _quoted(name: str) -> str:
+    return "`{}`".format(name.replace("`", "``"))
+
+
+def _cell(name: str, kind: str) -> str:
+    """In a type that Arrow can carry whatever the value, which Spark's broken UTF-8 and far-off years are not."""
+    column = _quoted(name)
+    if kind == "date":
+        return f"replace(CAST({column} AS STRING), ' 00:00:00', '')"
+    if kind == "text":
+        # By way of bytes, which sheds any collation.
+        raw = f"CAST({column} AS BINARY)"
+        return f"coalesce(try_validate_utf8(CAST({raw} AS STRING)), lower(hex({raw})))"
+    return column
+
+
+def _hash(names: Sequence[str], kinds: Mapping[str, str]) -> str:
+    # The hash passes over a null, so (1, null) would be (null, 1).
+    cells = [f"{_cell(name, kinds[name])}, isnull({_quoted(name)})" for name in sorted(set(names))]
+    return f"xxhash64({', '.join(cells) or '0'})"
+
+
+def _prepared(frame: DataFrame, schema: str, declared: Spec, whole: bool = False) -> DataFrame:
+    """The columns of `tables.prepare`, with a hash of each row. Rows with no id are still there."""
+    kinds, unit = _kinds(schema), declared.dataset.unit
+    texts = frozenset(name for name, kind in kinds.items() if kind == "text")
+    recipe = Recipe(declared.columns, declared.dataset.read, texts)
+    hashes = {"used": _hash([*([unit] if unit else []), *declared.columns], kinds)}
+    hashes |= {"whole": _hash(list(kinds), kinds)} if whole else {}
+    cells = [_cell(unit, kinds[unit]) if unit else "CAST(NULL AS STRING)"]
+    cells += [_cell(name, kinds[name]) for name in declared.columns]
+    raw = frame.selectExpr(
+        *(f"{cell} AS c{index}" for index, cell in enumerate(cells)),
+        *(f"{value} AS {name}" for name, value in hashes.items()),
+    )
+
+    def convert(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+        return recipe.convert(batches)
+
+    fields = [f"{name} {_PHYSICAL[name[0]]}" for name in recipe.fields()]
+    typed = raw.mapInArrow(convert, ", ".join(["unit_text STRING", *fields, *(f"{name} BIGINT" for name in hashes)]))
+    return typed if unit else typed.selectExpr("monotonically_increasing_id() AS unit", "*")
+
+
+def _measured(frame: DataFrame, schema: str, files: tuple[str, ...] | None, declared: Spec) -> Pin:
+    month = "''"
+    if (period := declared.budget.period) and period.column in declared.columns:
+        day = f"d{list(declared.columns).index(period.column)}"
+        counted = "unit_text IS NOT NULL" if declared.dataset.unit else "TRUE"
+        month = f"coalesce(CASE WHEN {counted} THEN substr(CAST({day} AS STRING), 1, 7) END, '')"
+    sql = f"SELECT {month} AS month, {_SUM.format('whole')}, {_SUM.format('used')} FROM {{rows}} GROUP BY month"
+    found = frame.sparkSession.sql(sql, rows=_prepared(frame, schema, declared, whole=True)).collect()
+    used = combined(each[2] for each in found)
+    return Pin(schema, files, int(used.partition(":")[0]), {each[0]: each[1] for each in found}, used)

@@ -1,0 +1,62 @@
+"""`prepare`, one batch at a time, for Spark's executors to run on the rows where they lie.
+
+Nothing is detected from the cells, so each row is read by the declarations alone.
+"""
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from fivelock.spec.columns import Column
+from fivelock.spec.reading import ReadSettings
+from fivelock.tables.cells import tidy_cells
+from fivelock.tables.prepare import Declared
+from fivelock.tables.reading import USUAL_MISSING, Reading
+from fivelock.tables.sources.typed import arrow_texts
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """A batch holds the ids, then the declared columns in order, then any columns that pass through unchanged."""
+
+    columns: Mapping[str, Column]
+    settings: ReadSettings
+    texts: frozenset[str]
+    """The columns that the table stores as text. The others have no decimal comma, and spell dates year first."""
+
+    def fields(self) -> list[str]:
+        """The names that `prepare` gives the declared columns' physical ones."""
+        return [f"{letter}{index}" for index, each in enumerate(self._declared()) for letter in each.letters]
+
+    def convert(self, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+        declared, ids = self._declared(), self._reading("")
+        names, rest = ["unit_text", *self.fields()], slice(1 + len(declared), None)
+        for batch in batches:
+            arrays = [ids.present(_cells(batch.column(0)))]
+            for index, each in enumerate(declared, 1):
+                arrays += self._physical(each, batch.column(index))
+            yield pa.record_batch([*arrays, *batch.columns[rest]], names=[*names, *batch.schema.names[rest]])
+
+    def _physical(self, column: Declared, values: pa.Array) -> list[pa.Array]:
+        exact = pa.types.is_float64(values.type) or pa.types.is_integer(values.type)
+        if column.letters == "n" and exact and self.settings.missing is None:
+            # Their text would read back as the same numbers. Adding zero turns -0.0 into 0.0.
+            return [pc.add(values.cast(pa.float64(), safe=False), 0.0)]
+        return column.convert(_cells(values))
+
+    def _declared(self) -> list[Declared]:
+        return [Declared(name, column, self._reading(name), self.settings) for name, column in self.columns.items()]
+
+    def _reading(self, name: str) -> Reading:
+        given = self.settings
+        missing = USUAL_MISSING if given.missing is None else tuple(text.strip().lower() for text in given.missing)
+        usual = Reading(name, name, "text", missing, ".", "ymd", t_and_f=False)
+        if name not in self.texts:
+            return usual
+        return replace(usual, decimal=given.decimal or ".", date_order=given.date_order or "ymd")
+
+
+def _cells(values: pa.Array) -> pa.Array:
+    return tidy_cells(arrow_texts(values))
