@@ -10,7 +10,6 @@ from python_calamine import CalamineWorkbook
 
 from fivelock.spec.files import load_spec
 from fivelock.workspace import Workspace
-from fivelock_data import DEMO_SPEC
 
 
 @pytest.fixture
@@ -19,8 +18,7 @@ def demo(server):
 
 
 def spent(tab):
-    # A chart is drawn a little after its page, so this waits for the gauge's words.
-    words = tab.page.get_by_test_id("stSidebar").locator("svg").get_by_text("% spent").text_content()
+    words = tab.page.get_by_test_id("stSidebar").get_by_text("% spent").text_content()
     return float(re.search(r"([\d.]+)% spent", words)[1])
 
 
@@ -36,7 +34,7 @@ def test_two_clicks_give_a_first_answer_which_can_be_reopened_for_free(tab, serv
     before = spent(tab)
     tab.click("Release: spend 17% of the budget. It cannot be undone.")
     assert "It cost 17% of the budget" in tab.text()
-    assert spent(tab) == pytest.approx(before + 100 / 6, abs=1)
+    assert spent(tab) == pytest.approx(before + 17, abs=0.5)
     expect(tab.page.get_by_role("table").filter(has_text="95% interval").get_by_role("row")).to_have_count(1 + 4)
 
     dataset = Workspace(server.workspace).dataset("rand-demo")
@@ -48,7 +46,7 @@ def test_two_clicks_give_a_first_answer_which_can_be_reopened_for_free(tab, serv
     sheet = CalamineWorkbook.from_filelike(io.BytesIO(tab.download("Download Excel"))).get_sheet_by_index(0)
     assert [line[0] for line in sheet.to_python()] == ["health", "excellent", "good", "fair", "poor"]
     (spec := tmp_path / "analysis.toml").write_bytes(tab.download("Download the spec file"))
-    again = Workspace(server.workspace).run(load_spec(spec, source=load_spec(DEMO_SPEC).dataset.source))
+    again = Workspace(server.workspace).run(load_spec(spec))
     assert (again[-1].replayed, again[-1].rows) == (True, release.rows)
     assert dataset.balance() == balance
 
@@ -77,6 +75,7 @@ def test_a_double_click_charges_once_and_a_reload_or_second_tab_keeps_the_balanc
 def test_a_red_lock_disables_the_button_and_says_why(tab, demo):
     before = demo.balance()
     tab.open("ask", dataset="rand-demo")
+    tab.choose("Set the cost by", "ε (epsilon)")
     tab.fill("ε", 3.5)
     expect(tab.button("Release")).to_be_disabled()
     assert re.search(r"4 Budget\W+block\W+Red", tab.text())

@@ -73,6 +73,7 @@ def test_a_click_that_comes_with_an_edit_releases_nothing(dataset):
     screen.find("number_input", "Percent").set_value(40.0)
     screen.click("Release: spend 10%")
     assert dataset.releases() == ()
+    assert "The question changed just as you clicked" in screen.text()
     screen.click("Release: spend 40%")
     assert dataset.balance().share_spent == pytest.approx(0.4)
 

@@ -59,8 +59,9 @@ def expected_chart(
 
 
 def _chart(errors: Sequence[_Error], limit: float, title: str, most: int) -> alt.LayerChart:
-    kept = sorted(sorted(range(len(errors)), key=lambda at: errors[at].badness, reverse=True)[:most])
-    drawn = [errors[at] for at in kept]
+    kept = sorted(range(len(errors)), key=lambda at: errors[at].badness, reverse=True)[:most]
+    # A few groups keep their own order. Among many, those that need attention must not have to be searched for.
+    drawn = [errors[at] for at in (kept if len(kept) > style.MANY_GROUPS else sorted(kept))]
     # One hopeless group must not squeeze the others into a dot, so the axis stops and its label gives the figure.
     end = max(limit, min(max(error.relative or 0 for error in drawn), max(1.0, 2 * limit)))
     records = [

@@ -14,13 +14,15 @@ PALE_BLUE = "#9dbfe0"
 AMBER = "#c77c0e"
 RED = "#d1495b"
 GREEN = "#2e9468"
-GREY = "#757b85"
+GREY = "#6f757e"
 """For text and rules inside a chart."""
 GRID = "#80808033"
 
 WIDTH = 640
 ROW_HEIGHT = 20
 MOST_GROUPS = 200
+MANY_GROUPS = 30
+"""More than fit on a screen at once."""
 
 RELIABLE, UNRELIABLE = "Reliable", "Unreliable"
 _STATES = [RELIABLE, UNRELIABLE]

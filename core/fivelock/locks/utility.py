@@ -120,7 +120,9 @@ def _forecast(forecast: Forecast, typical: Sequence[_Served], context: Context) 
         fix = "" if about.size_hint else "Give size_hint, or release a count first."
         return Finding("utility.expected", "green", message, fix, {"group_size": size})
     group = f" in a group of about {figure(size)} {about.units_name}" if size else ""
-    message = f"Expected 95% interval{group}: {listing([f'{each.measure} {each.words}' for each in known])}."
+    # The values are a guess until they are released, so an error as a share of them stays out of the sentence.
+    widths = [f"{each.measure} ±{figure(each.half_width or 0)}" for each in known]
+    message = f"Expected 95% interval{group}: {listing(widths)}."
     first = known[0]
     evidence = {"measure": first.measure, "half_width": first.half_width, "relative_error": first.error}
     return Finding("utility.expected", "green", message, evidence={**evidence, "group_size": size})

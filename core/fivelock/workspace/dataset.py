@@ -8,14 +8,17 @@ from fivelock.governance.allocations import Allocated, floored
 from fivelock.ledger.events import Exported
 from fivelock.ledger.signing import SignedHead
 from fivelock.locks import BiasVerdict, Check
+from fivelock.locks.claims import ClaimCheck
 from fivelock.privacy.accounting import Balance, Cost
 from fivelock.privacy.context import Context
 from fivelock.privacy.periods import Lifetime
+from fivelock.spec.claims import Claim
 from fivelock.spec.dataset import Spec
 from fivelock.spec.errors import BadInput
 from fivelock.spec.query import Query
 from fivelock.workspace.amending import statement
 from fivelock.workspace.assessment import Assessment
+from fivelock.workspace.claims import Receipt, receipts, review_claims
 from fivelock.workspace.disclosures import disclosures
 from fivelock.workspace.entries import Entry, entries
 from fivelock.workspace.gate import release_all
@@ -24,6 +27,7 @@ from fivelock.workspace.journal import Journal
 from fivelock.workspace.memory import remembered
 from fivelock.workspace.officer import Officer
 from fivelock.workspace.periods import Period, period_or_latest, periods_of
+from fivelock.workspace.recording import collectable, record_all
 from fivelock.workspace.release import Release, releases_in
 from fivelock.workspace.reports import Reports
 from fivelock.workspace.requests import Request, case_named, request_of, status_of
@@ -72,6 +76,11 @@ class Dataset:
     @property
     def deleted(self) -> bool:
         return self._journal.state().terms.deleted
+
+    @property
+    def on_spark(self) -> bool:
+        """Whether the rows stay on Spark."""
+        return self._journal.state().terms.spark
 
     @property
     def shares_with(self) -> tuple[str, ...]:
@@ -141,6 +150,18 @@ class Dataset:
         """All of the queries, or none."""
         return release_all(self._home, self._journal.needing("analyst", "steward"), [Ask(query) for query in queries])
 
+    def check_claim(self, claim: Claim) -> ClaimCheck:
+        """The five locks on a release made elsewhere. This spends nothing and records nothing."""
+        return review_claims(standing_of(self._journal), [Claim.parse(claim)]).checks[0]
+
+    def record(self, claim: Claim) -> Receipt:
+        """Charge a release made elsewhere, as attested by this user. Raises `Refused` where a lock is red."""
+        return record_all(self._journal.needing("analyst", "steward"), [Claim.parse(claim)])[0]
+
+    def receipts(self) -> tuple[Receipt, ...]:
+        """The charges for releases made elsewhere, oldest first."""
+        return receipts(self._journal.state())
+
     def requests(self) -> tuple[Request, ...]:
         """All that was ever put to an officer, oldest first."""
         state = self._journal.state()
@@ -153,6 +174,11 @@ class Dataset:
         body = (case := case_named(state, request)).body
         if body.asker != journal.access.key:
             raise denied("An approval is for the person who asked.", "Make a request of your own.")
+        if body.claims:
+            # An approval is used once, and only a reference would stop a second charge.
+            claims = [] if case.used else collectable(body.claims)
+            asks = [Ask(each.query, each.planned) for each in body.queries]
+            return release_all(self._home, journal, asks, claims=claims)
         if body.change is None:
             return release_all(self._home, journal, [Ask(each.query, each.planned) for each in body.queries])
         if status_of(case, state) == "lapsed":

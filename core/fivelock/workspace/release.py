@@ -114,7 +114,9 @@ class Release:
     def difference(self, statistic: str, a: GroupName, b: GroupName) -> Row:
         """Group `a`'s value less group `b`'s, with its interval."""
         if self.query.experiment:
-            raise BadInput("An A/B test has its own differences, in the rows with a p_value, which keep its error rate.")
+            raise BadInput(
+                "An A/B test has its own differences, in the rows with a p_value, which keep its error rate."
+            )
         return derived.difference(self._row(statistic, a), self._row(statistic, b))
 
     def _rows_of(self, statistic: str) -> tuple[Row, ...]:

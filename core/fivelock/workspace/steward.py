@@ -2,29 +2,33 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass
-from datetime import UTC, datetime
-from pathlib import Path
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from fivelock import locks
 from fivelock.governance.allocations import Allocation
 from fivelock.ledger import Ledger
-from fivelock.ledger.events import BiasAttested, Body, BoundsKept, KeptApart, Looked, Overridden
+from fivelock.ledger.events import BiasAttested, Body, BoundsKept, KeptApart, Overridden
+from fivelock.spec.columns import Column
 from fivelock.spec.dataset import Spec
 from fivelock.spec.errors import BadInput, nearest
 from fivelock.spec.findings import Finding
 from fivelock.spec.query import Query
+from fivelock.spec.reading import ReadSettings
+from fivelock.spec.updates import Mode, Wish
 from fivelock.spec.wall import Confidential
 from fivelock.tables import Table, open_table
-from fivelock.workspace import budgets, deleting, holdings, overlap
+from fivelock.workspace import budgets, deleting, holdings, overlap, remote, updating
 from fivelock.workspace.amending import statement
 from fivelock.workspace.home import Home
 from fivelock.workspace.journal import Journal
+from fivelock.workspace.looks import record_look
 from fivelock.workspace.registration import Offer, Proposal, Registrar
 from fivelock.workspace.release import Release
+from fivelock.workspace.retention import kept_versions
+from fivelock.workspace.staging import Progress
 from fivelock.workspace.state import State
 
 if TYPE_CHECKING:
@@ -50,38 +54,27 @@ def overridden(code: str, reason: str) -> Overridden:
     return Overridden(code, statement(reason, "reason"))
 
 
-def _record_look(journal: Journal, what: str) -> State:
-    look, today = Looked(what), datetime.now(UTC).date().isoformat()
-    with journal.writing(verify=False) as page:
-        # A page that is drawn again shows nothing new, so a look is not repeated until something else has happened.
-        for record in reversed(page.state.records):
-            if not isinstance(record.body, Looked) or not record.event.at.startswith(today):
-                break
-            if (record.body, record.event.actor) == (look, journal.actor):
-                return page.state
-        page.append(look)
-    return page.state
-
-
 @contextmanager
-def _material(home: Home, state: State, draft: Path | None = None) -> Iterator[Material]:
+def _material(home: Home, state: State, proposal: Proposal | None = None) -> Iterator[Material]:
     from fivelock.diagnostics import Material
 
-    name = state.context.about.name
-    with home.scratch() as temp:
+    name, terms = state.context.about.name, state.terms
+    with home.scratch() as temp, ExitStack() as stack:
         try:
-            folder = draft or holdings.pin(holdings.folder_of(home, name) / state.terms.holding, temp)
+            folder = (proposal and proposal.draft) or holdings.pin(holdings.folder_of(home, name) / terms.holding, temp)
+            rows = stack.enter_context(remote.rows_of(home, terms, folder, proposal.origin if proposal else None))
         except holdings.Gone:
             raise holdings.lost(name) from None
-        yield Material(open_table(folder), folder / holdings.ROWS, state.context, temp)
+        yield Material(None if terms.spark else open_table(folder), rows, state.context, temp)
 
 
 def examine(home: Home, journal: Journal, proposal: Proposal, checks: Sequence[locks.Check]) -> Examination:
     from fivelock.diagnostics import data_findings, simulate
+    from fivelock.diagnostics.trials import can_simulate
 
-    _record_look(journal, "the data findings and a simulation of each query of a spec")
-    with _material(home, proposal.state, proposal.draft) as material:
-        simulations = tuple(simulate(material, check.query) if check.plan else None for check in checks)
+    record_look(journal, "the data findings and a simulation of each query of a spec")
+    with _material(home, proposal.state, proposal) as material:
+        simulations = tuple(simulate(material, check.query) if check.plan and can_simulate(check.query) else None for check in checks)
         return Examination(tuple(checks), data_findings(material), simulations)
 
 
@@ -91,7 +84,12 @@ class Steward:
         self._home, self._journal, self._registrar = home, journal.needing("steward"), registrar
 
     def table(self) -> Table:
-        state = _record_look(self._journal, "the table's profile and rows")
+        if self._journal.state().terms.spark:
+            raise BadInput(
+                "The rows stay on Spark, so there is no profile or preview here. Look at them with Spark's own tools, "
+                "and add a column on the Spark page or in the spec."
+            )
+        state = record_look(self._journal, "the table's profile and rows")
         if state.terms.deleted:
             raise holdings.lost(self._journal.name)
         return open_table(holdings.folder_of(self._home, self._journal.name) / state.terms.holding)
@@ -108,16 +106,18 @@ class Steward:
         with self._looking("the columns that could serve as subgroups") as material:
             return subgroup_columns(material)
 
-    def simulate(self, query: Query, subgroup: str | None = None) -> Confidential[Simulation]:
+    def simulate(
+        self, query: Query, subgroup: str | None = None, *, progress: Progress | None = None
+    ) -> Confidential[Simulation]:
         from fivelock.diagnostics import simulate
 
-        with self._looking(f'a simulation of "{query.title}"' + self._split(subgroup)) as material:
+        with self._looking(f'a simulation of "{query.title}"' + self._split(subgroup), progress) as material:
             return simulate(material, query, subgroup)
 
-    def error_curve(self, query: Query) -> Confidential[tuple[CurvePoint, ...]]:
+    def error_curve(self, query: Query, *, progress: Progress | None = None) -> Confidential[tuple[CurvePoint, ...]]:
         from fivelock.diagnostics import error_curve
 
-        with self._looking(f'the error of "{query.title}" at several costs') as material:
+        with self._looking(f'the error of "{query.title}" at several costs', progress) as material:
             return error_curve(material, query)
 
     def clipping_bias(
@@ -134,6 +134,52 @@ class Steward:
         if spec.dataset.name != self._journal.name:
             raise BadInput(f'dataset.name: must stay "{self._journal.name}", since the budget belongs to the name.')
         self._registrar.register(Offer(spec, reason=reason))
+
+    def update(
+        self,
+        source: object,
+        mode: Mode = "append",
+        accept: bool = False,
+        *,
+        columns: Mapping[str, Column | Mapping[str, object]] | None = None,
+        reopen: Iterable[str] = (),
+        include: Iterable[str] = (),
+        read: ReadSettings | Mapping[str, object] | None = None,
+        dry_run: bool = False,
+        progress: Progress | None = None,
+    ) -> updating.Update:
+        """Make a new version from a path, binary stream, DataFrame or URL, or from a kept version's number.
+
+        Raises `Held` where it has a warning, unless `accept`. `columns` are declarations to amend with it. `reopen`
+        names open periods whose rows may change, and `include` new ones that open however few their rows.
+        """
+        wish = Wish.parse({"mode": mode, "reopen": reopen, "include": include, "read": read or {}})
+        delivery = updating.Delivery(source, wish, columns or {}, bool(accept), bool(dry_run), progress)
+        return updating.update(self._home, self._journal, self._registrar, delivery)
+
+    def retain(self, versions: int = 0, periods: int | None = None) -> None:
+        """Keep this many superseded versions, and the rows of this many of the latest periods. The rest is erased."""
+        spec = self._journal.state().terms.declared
+        self.amend(spec.replace(dataset=spec.dataset.replace(retention={"versions": versions, "periods": periods})))
+
+    def kept_versions(self) -> tuple[int, ...]:
+        """The superseded versions that `update` can go back to."""
+        return kept_versions(holdings.folder_of(self._home, self._journal.name) / self._journal.state().terms.holding)
+
+    def refresh(self) -> None:
+        """Make what the dataset's table on Spark now holds a new version, if that differs from the one in force."""
+        if not (terms := self._journal.state().terms).spark:
+            raise BadInput(f'"{self._journal.name}" is not on Spark. Update it with a file.')
+        self._registrar.register(Offer(terms.declared, anew=True))
+
+    def spark_columns(self) -> Mapping[str, str]:
+        """The kind of each column that the pinned table has. No row is read."""
+        if not (terms := self._journal.state().terms).spark:
+            raise BadInput(f'"{self._journal.name}" is not on Spark.')
+        try:
+            return remote.read_pin(remote.holding_of(self._home, terms)).kinds
+        except holdings.Gone:
+            raise holdings.lost(self._journal.name) from None
 
     def override(self, code: str, reason: str) -> None:
         """Turn a red policy finding amber, until the budget or the policy changes."""
@@ -191,9 +237,9 @@ class Steward:
         deleting.delete(self._home, self._ledger, self._journal, statement(reason, "reason"))
 
     @contextmanager
-    def _looking(self, what: str) -> Iterator[Material]:
-        with _material(self._home, _record_look(self._journal, what)) as material:
-            yield material
+    def _looking(self, what: str, progress: Progress | None = None) -> Iterator[Material]:
+        with _material(self._home, record_look(self._journal, what)) as material:
+            yield replace(material, progress=progress) if progress else material
 
     def _act(self, body: Body) -> None:
         with self._journal.writing() as page:

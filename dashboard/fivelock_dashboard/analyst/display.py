@@ -6,13 +6,13 @@ import altair as alt
 import pandas as pd
 import streamlit as st
 
+from fivelock.charts.style import MANY_GROUPS
 from fivelock.spec.dataset import About
 from fivelock.spec.query import Query
 from fivelock_dashboard.analyst.words import particulars, title_of
 from fivelock_dashboard.widgets import plain
 
 _MOST_STATIC_ROWS = 40
-_MOST_CHART_LINES = 30
 _INK = "currentColor"
 
 # Altair would check every part of every chart against its schema, which takes longer than all the rest of a page.
@@ -45,7 +45,7 @@ def show_chart(chart: alt.LayerChart, lines: int = 0) -> None:
         config[part] = {**config.get(part, {}), "labelColor": _INK, "titleColor": _INK}
     for part in ("text", "title"):
         config[part] = {**config.get(part, {}), "color": _INK}
-    if lines <= _MOST_CHART_LINES:
+    if lines <= MANY_GROUPS:
         st.vega_lite_chart(spec=spec, width="stretch")
         return
     config |= {"axisX": {"orient": "top"}, "legend": {**config["legend"], "orient": "top"}}

@@ -6,7 +6,7 @@ from functools import cache
 import streamlit as st
 
 from fivelock.spec.files import load_spec
-from fivelock.spec.query import Query
+from fivelock.spec.query import COST_FIELDS, Query
 from fivelock.workspace import Dataset, Release
 from fivelock_dashboard.keeping import Kept, keep, kept
 from fivelock_data import DEMO_SPEC
@@ -83,7 +83,7 @@ def essence(query: Query) -> str:
 
 
 def uncosted(query: Query) -> str:
-    return essence(query.replace(epsilon=None, rho=None, share=None, accuracy=None))
+    return essence(query.model_copy(update=dict.fromkeys(COST_FIELDS)))
 
 
 @cache
@@ -100,8 +100,17 @@ def examples(dataset: Dataset) -> tuple[Query, ...]:
     return tuple(query for query in queries if set(query.columns) <= set(dataset.spec.columns))
 
 
-def draft_of(dataset: Dataset) -> Draft:
+def page_of(query: Query) -> str:
+    """The path of the page that builds such a query."""
+    return "ab-test" if query.experiment else "custom" if query.custom else "ask"
+
+
+def draft_of(dataset: Dataset, page: str = "ask") -> Draft:
+    """Each page that builds queries has its own. The batch is in that of Ask."""
     drafts: dict[str, Draft] = st.session_state.setdefault(keep("drafts"), {})
+    if page != "ask":
+        # No dataset's name holds a line break.
+        return drafts.setdefault(name := f"{dataset.name}\n{page}", Draft(name, BLANK))
     if dataset.name not in drafts:
         drafts[dataset.name] = Draft(dataset.name, next(iter(examples(dataset)), BLANK))
     return drafts[dataset.name]

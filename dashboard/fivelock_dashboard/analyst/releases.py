@@ -1,18 +1,21 @@
 """Releases: every answer so far, to reopen and download for free."""
 
+from collections.abc import Sequence
 from typing import NoReturn
 
 import streamlit as st
 
 from fivelock.charts.labels import percent
+from fivelock.spec.dataset import About, Spec
 from fivelock.spec.files import dump_spec
 from fivelock.workspace import Release
 from fivelock_dashboard.analyst.display import show_heading
-from fivelock_dashboard.analyst.draft import draft_of
+from fivelock_dashboard.analyst.draft import draft_of, page_of
 from fivelock_dashboard.analyst.result import show_result
-from fivelock_dashboard.analyst.words import file_name, moment, title_of
+from fivelock_dashboard.analyst.words import file_name, moment, particulars, title_of
 from fivelock_dashboard.navigation import go_to, page_at
 from fivelock_dashboard.session import needed_dataset
+from fivelock_dashboard.visits import during_visit
 from fivelock_dashboard.widgets import plain
 
 _CHOSEN = "release"
@@ -30,38 +33,52 @@ def page() -> None:
     releases = dataset.releases()
     if not releases:
         st.info("Nothing has been released yet. Every answer will be kept here.", icon=":material/info:")
-        st.page_link(page_at("ask"), label="Ask a question", icon=":material/arrow_forward:")
+        if dataset.roles - {"officer"}:
+            st.page_link(page_at("ask"), label="Ask a question", icon=":material/arrow_forward:")
+        else:
+            st.page_link(page_at("queue"), label="See whether a request waits for you", icon=":material/arrow_forward:")
         return
 
     st.markdown("These answers are paid for. Opening or downloading one again is free.")
+    spec = dataset.spec
     by_id = {release.id: release for release in reversed(releases)}
-    titles = {
-        one.id: f"{number}. {title_of(one.query, dataset.spec.dataset)}" for number, one in enumerate(releases, 1)
-    }
+    titles = during_visit("releases", (dataset.name, len(releases)), lambda: _titles(releases, spec.dataset))
     facts, answer = st.columns([2, 3], gap="large")
     with facts:
-        release = by_id[st.selectbox("Release", list(by_id), format_func=titles.__getitem__, key=_CHOSEN)]
+        hint = "Type to search by question, filter, purpose, day or person."
+        release = by_id[st.selectbox("Release", list(by_id), format_func=titles.__getitem__, key=_CHOSEN, help=hint)]
         _show_facts(release)
         if dataset.roles - {"officer"} and st.button("Start a new question from this one", icon=":material/edit:"):
-            draft_of(dataset).load(release.query)
-            go_to("ask")
+            draft_of(dataset, page_of(release.query)).load(release.query)
+            go_to(page_of(release.query))
         st.space()
-        st.markdown("**The whole analysis as a file**")
-        st.caption(
-            "The declarations and every released question, to run from the command line. "
-            "Write your table's path in it, as its source."
-        )
-        st.download_button(
-            "Download the spec file",
-            dump_spec(dataset.spec.replace(queries=[one.query for one in releases]), "your-table.csv"),
-            file_name(dataset.name, ".toml"),
-            "application/toml",
-            on_click="ignore",
-            icon=":material/download:",
-        )
+        _offer_spec(spec, releases)
     with answer:
         show_heading(release.query, dataset.spec.dataset)
         show_result(release, dataset.spec)
+
+
+def _titles(releases: Sequence[Release], about: About) -> dict[str, str]:
+    def words(one: Release) -> str:
+        parts = [title_of(one.query, about), one.query.period, one.at[:10], particulars(one.query), one.query.purpose]
+        return " · ".join(filter(None, [*parts, one.actor]))
+
+    return {one.id: f"{number}. {words(one)}" for number, one in enumerate(releases, 1)}
+
+
+def _offer_spec(spec: Spec, releases: Sequence[Release]) -> None:
+    st.markdown("**The whole analysis as a file**")
+    st.caption("The declarations and every released question. `fivelock run` takes it as it is, in this workspace.")
+    hint = "Only for another workspace, or for a newer file. Fivelock keeps no record of where a table came from."
+    source = st.text_input("The table's path, to name in it", placeholder="Optional", help=hint).strip().strip('"')
+    st.download_button(
+        "Download the spec file",
+        lambda: dump_spec(spec.replace(queries=[one.query for one in releases]), source),
+        file_name(spec.dataset.name, ".toml"),
+        "application/toml",
+        on_click="ignore",
+        icon=":material/download:",
+    )
 
 
 def _show_facts(release: Release) -> None:

@@ -84,8 +84,9 @@ def page() -> None:
 def _chosen_options(dataset: Dataset) -> ReportOptions:
     releases = {release.id: f"{n}. {release.name}" for n, release in enumerate(dataset.releases(), 1)}
     left, right = st.columns([2, 1])
-    hint = None if releases else "A certificate needs a release."
-    kind = left.radio("Document", [_WHOLE, _ONE], horizontal=True, disabled=not releases, help=hint)
+    kind = left.radio("Document", [_WHOLE, _ONE], horizontal=True, disabled=not releases)
+    if not releases:
+        left.caption("A certificate needs a release, and there is none yet.")
     paper = right.radio("Paper", PAPERS, horizontal=True)
     if releases and kind == _ONE:
         return ReportOptions(

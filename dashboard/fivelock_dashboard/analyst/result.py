@@ -7,15 +7,18 @@ import streamlit as st
 
 from fivelock import charts
 from fivelock.charts.labels import row_name
+from fivelock.charts.style import MANY_GROUPS
 from fivelock.privacy import derived, rounding
 from fivelock.privacy.answer import Row
+from fivelock.privacy.experiments.table import MEANING
 from fivelock.privacy.explain import INTERVAL_MEANING
 from fivelock.spec.dataset import Spec
 from fivelock.workspace import Release
 from fivelock_dashboard.analyst.display import show_chart, show_table
+from fivelock_dashboard.analyst.experiment_result import show_experiment
 from fivelock_dashboard.analyst.lights import show_checks, show_concerns, show_lights, show_plan
 from fivelock_dashboard.analyst.words import file_name, measure_name
-from fivelock_dashboard.widgets import plain
+from fivelock_dashboard.widgets import plain, said
 
 _XLSX = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"
 _TOTALS = ("count", "units", "sum", "histogram")
@@ -23,33 +26,46 @@ _MOST_SHOWN = 5000
 
 
 def show_result(release: Release, spec: Spec) -> None:
-    show_lights(release.lights)
-    measures = charts.measures(release.rows)
-    if not measures:
+    if not release.practice:
+        show_lights(release.lights)
+    measures = {} if release.query.experiment else charts.measures(release.rows)
+    if release.query.experiment:
+        show_experiment(release.query.experiment, release)
+    elif not measures:
         st.warning("No group was large enough to appear.", icon=":material/visibility_off:")
     name = next(iter(measures), "")
     if len(measures) > 1:
         names = {measure: measure_name(measure, spec.dataset) for measure in measures}
         name = st.selectbox("Show", list(names), format_func=names.__getitem__, key=f"{release.id}/measure")
     if rows := measures.get(name, ()):
-        show_chart(charts.result_chart(rows), len(rows))
-        _show_rows(rows, "Rows" if rows[0].bin else measure_name(name, spec.dataset), release.query.column)
+        chart, title = charts.result_chart(rows), "Rows" if rows[0].bin else measure_name(name, spec.dataset)
+        if release.practice:
+            # The mark has to stay with a chart or a table that is copied out of the page.
+            chart.title, title = "Practice: made-up rows", f"{title} (made up)"
+        show_chart(chart, len(rows))
+        _show_rows(rows, title, release.query.column)
     notes = [INTERVAL_MEANING, *release.answer.notes] if rows else release.answer.notes
-    st.caption("  \n".join(f":material/info: {plain(note)}" for note in notes))
-    _downloads(release)
+    notes = [MEANING, *notes] if release.query.experiment else notes
+    st.caption("  \n".join(f":material/info: {said(note)}" for note in notes))
+    if not release.practice:
+        _downloads(release)
 
     if len(rows) > 1 and rows[0].statistic != "mode":
         st.markdown(f"#### Which {'bars' if rows[0].bin else 'groups'} got a reliable answer?", anchors=False)
+        reliable = sum(row.reliable for row in rows)
+        st.markdown(f"{reliable:,} of {len(rows):,}." + (" The worst served come first." * (len(rows) > MANY_GROUPS)))
         show_chart(charts.subgroup_chart(rows, spec.policy.reliable_error), len(rows))
         with st.expander("Shares and differences, for free"):
             if not rows[0].bin:
                 _show_difference(rows, f"{release.id}/{name}")
             if rows[0].statistic in _TOTALS and (rows[0].statistic != "sum" or _never_negative(release)):
                 _show_shares(rows)
-    st.markdown("#### What the locks found", anchors=False)
+    if not release.practice:
+        st.markdown("#### What the locks found", anchors=False)
     show_concerns(release.lights)
-    show_plan("What Fivelock did", release.explanation)
-    show_checks(release.lights)
+    if not release.practice:
+        show_plan("What Fivelock did", release.explanation)
+        show_checks(release.lights)
 
 
 def _never_negative(release: Release) -> bool:

@@ -11,12 +11,14 @@ from fivelock.privacy.accounting import Account, Cost
 from fivelock.tables.export import to_csv, to_xlsx
 from fivelock.workspace import Dataset
 from fivelock.workspace.extract import Line, extract, to_frame
+from fivelock_dashboard.analyst.chain import chain_fault
 from fivelock_dashboard.analyst.display import show_table
 from fivelock_dashboard.analyst.words import file_name
 from fivelock_dashboard.dpia.cards import FIRST_DAY, LAST_DAY
 from fivelock_dashboard.session import needed_dataset
 from fivelock_dashboard.widgets import plain
 
+_MOST_SHOWN = 500
 _FORMS = {
     "CSV": (to_csv, ".csv", "text/csv"),
     "Excel": (to_xlsx, ".xlsx", "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"),
@@ -27,7 +29,7 @@ def page() -> None:
     st.title("Ledger", anchor=False)
     if (dataset := needed_dataset()) is None:
         return
-    fault, entries, account = dataset.fault(), dataset.entries(), dataset.balance().account
+    fault, entries, account = chain_fault(dataset), dataset.entries(), dataset.balance().account
     if fault:
         st.error(f"**The chain is broken.** {plain(fault)}", icon=":material/link_off:")
     else:
@@ -54,7 +56,9 @@ def page() -> None:
             name = file_name(f"{dataset.name} ledger", suffix)
             st.download_button(f"Download {form}", content, name, mime, on_click="ignore", icon=":material/download:")
     headers = ["No.", "When (UTC)", "Who", "What", "Charge", "Share", "Spent so far", "Left"]
-    show_table(headers, [_cells(line, account) for line in reversed(lines)])
+    show_table(headers, [_cells(line, account) for line in reversed(lines[-_MOST_SHOWN:])])
+    if len(lines) > _MOST_SHOWN:
+        st.caption(f"The newest {_MOST_SHOWN:,}. Narrow the dates for earlier ones; the downloads hold them all.")
     st.caption(
         "Shares are of the budget as it then stood. The running balance counts every event, also those that are "
         "filtered out. A download adds each event's hash, and is itself recorded."

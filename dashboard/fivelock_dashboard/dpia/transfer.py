@@ -7,6 +7,8 @@ from fivelock_dashboard.analyst.words import file_name
 from fivelock_dashboard.dpia.cards import Desk
 from fivelock_dashboard.session import workspace
 
+_NOT_YOURS = "Only a steward or an officer changes the answers."
+
 
 def show_transfer(desk: Desk, answers: Answers) -> None:
     assessment, locked = desk.dataset.assessment, not desk.may_answer
@@ -38,6 +40,8 @@ def show_transfer(desk: Desk, answers: Answers) -> None:
                 on_click="ignore",
                 icon=":material/download:",
             )
+        if locked or file is None:
+            st.caption(_NOT_YOURS if locked else "To load answers, choose a file first.")
 
     with st.container(border=True):
         card = desk.card("copy")
@@ -61,6 +65,8 @@ def show_transfer(desk: Desk, answers: Answers) -> None:
             if copies := sum(bool(statement.copied_from) for statement in statements):
                 confirm = card.trying(lambda: assessment.confirm_copies(by=desk.by))
                 st.button(f"Confirm that all copies ({copies}) are true here", on_click=confirm, disabled=locked)
+        if locked or other is None:
+            st.caption(_NOT_YOURS if locked else "To copy answers, choose a dataset first.")
 
     if any(statement.example for statement in statements):
         with st.container(border=True):

@@ -6,6 +6,7 @@ import streamlit as st
 
 from fivelock.privacy.accounting import Account
 from fivelock.privacy.composition import belief_after, recommend_rule
+from fivelock.spec.custom import installed
 from fivelock.spec.dataset import Accounting, Budget, Policy
 from fivelock.spec.errors import BadInput
 from fivelock.spec.periods import BudgetPeriod
@@ -127,6 +128,18 @@ def edit_thresholds(key: str, start: Policy) -> Policy | Gap:
         start.refuse_unreliable,
         **kept(f"{key}.policy.refuse_unreliable"),
     )
+    allowed = st.multiselect(
+        "Custom statistics that may be used",
+        sorted({*installed(), *(start.custom_statistics or ())}),
+        start.custom_statistics,
+        placeholder="None, unless an officer allows some",
+        help="Each runs its package's code inside Fivelock. Allow only what you would trust with the rows.",
+        accept_new_options=True,
+        select_all=False,
+        **kept(f"{key}.policy.custom_statistics"),
+    )
+    # Once there has been a list, emptying it must not hand the choice back to the officer's.
+    fields["custom_statistics"] = allowed if allowed or start.custom_statistics is not None else None
     try:
         return start.replace(**fields)
     except BadInput as error:

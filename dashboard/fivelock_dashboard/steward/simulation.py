@@ -12,11 +12,13 @@ from fivelock.privacy.rounding import number
 from fivelock.spec.dataset import About
 from fivelock.spec.errors import BadInput
 from fivelock.spec.query import Query
+from fivelock.diagnostics.trials import can_simulate
 from fivelock.workspace import Dataset
 from fivelock_dashboard.analyst.builder import build_query
 from fivelock_dashboard.analyst.display import show_chart, show_table
 from fivelock_dashboard.analyst.draft import draft_of, essence
 from fivelock_dashboard.analyst.words import measure_name
+from fivelock_dashboard.progress import stages
 from fivelock_dashboard.steward.desk import LOOK, MORE_SUBGROUPS, Desk, Trial, look, subgroup_names
 from fivelock_dashboard.steward.forms import Gap, gated_button, mark_confidential, rejected, worst_first
 from fivelock_dashboard.widgets import plain, show_findings
@@ -25,7 +27,7 @@ from fivelock_dashboard.widgets import plain, show_findings
 def simulate_query(dataset: Dataset, desk: Desk) -> None:
     st.markdown("Answer a question many times on the real rows, and compare with the truth. Nothing is released.")
     left, right = st.columns([7, 3])
-    releases = {release.id: release for release in reversed(dataset.releases())}
+    releases = {release.id: release for release in reversed(dataset.releases()) if can_simulate(release.query)}
     chosen = left.selectbox(
         "Question",
         ["", *releases],
@@ -47,7 +49,8 @@ def simulate_query(dataset: Dataset, desk: Desk) -> None:
 
     def simulate() -> None:
         if isinstance(query, Query):
-            desk.trial = Trial(query, dataset.steward.simulate(query, subgroup).reveal())
+            with stages("Opening the rows") as progress:
+                desk.trial = Trial(query, dataset.steward.simulate(query, subgroup, progress=progress).reveal())
 
     label = f"Simulate “{plain(query.title)}”" if isinstance(query, Query) else "Simulate"
     with st.container():
@@ -155,7 +158,8 @@ def _show_table(errors: Sequence[GroupError], simulation: Simulation, about: Abo
 
 def _show_curve(trial: Trial, dataset: Dataset, desk: Desk) -> None:
     def draw() -> None:
-        desk.trial = replace(trial, curve=dataset.steward.error_curve(trial.query).reveal())
+        with stages("Opening the rows") as progress:
+            desk.trial = replace(trial, curve=dataset.steward.error_curve(trial.query, progress=progress).reveal())
 
     st.markdown("#### Would spending more help?")
     if trial.curve is None:

@@ -1,0 +1,86 @@
+"""An answer on made-up rows, for learning. It is given no way to the stored rows or the ledger."""
+
+import secrets
+from collections.abc import Mapping
+from dataclasses import replace
+from datetime import UTC, datetime
+from pathlib import Path
+
+from fivelock.engine import DuckSource
+from fivelock.locks.checking import judged
+from fivelock.privacy.accounting import Cost
+from fivelock.privacy.context import Context
+from fivelock.privacy.custom.definition import define
+from fivelock.privacy.custom.estimating import estimated, joined
+from fivelock.privacy.explain import explain
+from fivelock.privacy.planner import make_plan
+from fivelock.privacy.run import run
+from fivelock.privacy.simulation import FastNoise
+from fivelock.spec import periods
+from fivelock.spec.columns import Column
+from fivelock.spec.dataset import Spec
+from fivelock.spec.findings import Light
+from fivelock.spec.keys import label
+from fivelock.spec.query import Query
+from fivelock.spec.reading import ReadSettings
+from fivelock.tables import prepare, read_table
+from fivelock.tables.made_up import made_up
+from fivelock.workspace.release import Release
+
+_USUAL_UNITS = 1000
+_MOST_UNITS = 50_000
+_SETTINGS = ReadSettings(decimal=".", date_order="ymd")
+
+
+def practise(query: Query, context: Context, declared: Spec, actor: str, temp: Path) -> Release:
+    """Raises what planning the query raises. No lock refuses it, since nothing is spent and nobody is at risk."""
+    plan, about = make_plan(query, context), context.about
+    units = min(about.size_hint or _USUAL_UNITS, _MOST_UNITS)
+    columns = _columns(query, context)
+    frame = made_up(columns, units, one_row_each=about.one_row_per_unit, labels=_named_labels(query))
+    (folder := temp / "table").mkdir(mode=0o700)
+    numbered = {f"c{index}": column for index, column in enumerate(columns.values())}
+    rows = prepare(read_table(frame, _SETTINGS, folder), about.unit and "unit", numbered, temp / "rows.parquet").path
+    with DuckSource(rows, columns, temp) as source:
+        found = run(plan, query, context, source, FastNoise())
+    if query.custom:
+        definition = define(query.custom, context.columns, context.policy)
+        found = joined(found, *estimated(definition, found, plan.family, context.policy.reliable_error))
+    size = f"{units:,} made-up {about.units_name}"
+    note = f"Practice: this is about {size}, drawn from the declarations alone. It says nothing about the real rows."
+    if units < (about.size_hint or 0):
+        note += " The real table is larger, so its answer would be surer."
+    return Release(
+        id=f"practice-{secrets.token_hex(4)}",
+        name=f"Practice: {query.title}",
+        query=query,
+        at=datetime.now(UTC).isoformat(timespec="seconds"),
+        actor=actor,
+        version=0,
+        replayed=False,
+        plan=plan,
+        answer=replace(found, notes=(note, *found.notes)),
+        lights=(Light("utility", tuple(judged(query, found, context))),),
+        explanation=explain(plan, query, context),
+        cost=context.account.figures(Cost()),
+        share=0.0,
+        spec=declared,
+        practice=True,
+    )
+
+
+def _columns(query: Query, context: Context) -> dict[str, Column]:
+    columns = {name: context.columns[name] for name in query.columns}
+    if query.period and (period := context.period):
+        days = periods.first_day(query.period), periods.last_day(query.period)
+        columns[period.column] = context.columns[period.column].model_copy(update={"dates": days})
+    return columns
+
+
+def _named_labels(query: Query) -> Mapping[str, list[str]]:
+    """A filter on a private label would keep no row, unless some rows are given that label."""
+    named: dict[str, list[str]] = {}
+    for condition in query.where:
+        values = condition.value if isinstance(condition.value, tuple) else (condition.value,)
+        named.setdefault(condition.column, []).extend(map(label, values))
+    return named

@@ -1,0 +1,19 @@
+"""A steward's simulation draws its noise many times, and reads the rows only once for each thing it needs."""
+
+from unittest.mock import patch
+
+from fivelock import Query
+from fivelock.diagnostics import Material
+from fivelock.engine import DuckSource
+
+
+def test_every_trial_and_every_cost_reuses_one_scan_and_the_stages_are_told(workspace):
+    steward, stages = workspace.open_demo().steward, []
+    query = Query(statistics=["mean"], column="spending", by=["health"], epsilon=0.5, max_rows=5)
+    with (
+        patch.object(DuckSource, "_fetch", autospec=True, side_effect=DuckSource._fetch) as totals,
+        patch.object(Material, "_read", autospec=True, side_effect=Material._read) as truths,
+    ):
+        curve = steward.error_curve(query, progress=lambda words, done: stages.append(done)).reveal()
+    assert (len(curve), totals.call_count, truths.call_count) == (5, 1, 1)
+    assert stages == [0, 0.2, 0.4, 0.6, 0.8]
