@@ -5,18 +5,21 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from fivelock.locks import Check
+    from fivelock.spec.claims import Claim
     from fivelock.spec.dataset import Spec
     from fivelock.spec.errors import BadInput, Pending, Refused
     from fivelock.spec.files import load_spec
     from fivelock.spec.findings import Finding
     from fivelock.spec.query import Query
-    from fivelock.workspace import Dataset, Release, Workspace
+    from fivelock.workspace import Dataset, Held, Release, Workspace
 
 __all__ = [
     "BadInput",
     "Check",
+    "Claim",
     "Dataset",
     "Finding",
+    "Held",
     "Pending",
     "Query",
     "Refused",
@@ -30,8 +33,10 @@ __all__ = [
 _MODULES = {
     "BadInput": "spec.errors",
     "Check": "locks",
+    "Claim": "spec.claims",
     "Dataset": "workspace",
     "Finding": "spec.findings",
+    "Held": "workspace",
     "Pending": "spec.errors",
     "Query": "spec.query",
     "Refused": "spec.errors",

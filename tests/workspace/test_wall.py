@@ -91,4 +91,5 @@ def test_only_these_modules_open_a_confidential_fact(pytestconfig):
         "fivelock/cli/budgets.py",
         "fivelock/cli/files.py",
         "fivelock/cli/queries.py",
+        "fivelock/cli/updates.py",
     }

@@ -22,11 +22,13 @@ from fivelock.cli import (
     reviewing,
     saved,
     storage,
+    updates,
 )
 from fivelock.cli.audit import audit
 from fivelock.cli.lint import lint
 from fivelock.cli.options import Folder
 from fivelock.cli.printing import finding_lines, print_json, warn
+from fivelock.cli.record import record
 from fivelock.spec.errors import BadInput, Pending, Refused
 
 app = typer.Typer(
@@ -58,6 +60,7 @@ _COMMANDS: tuple[Callable[..., None], ...] = (
     files.init,
     queries.check,
     queries.run,
+    record,
     saved.save,
     saved.saved,
     saved.rerun,
@@ -72,6 +75,8 @@ _COMMANDS: tuple[Callable[..., None], ...] = (
     evidence.key,
     storage.backup,
     storage.restore,
+    updates.update,
+    updates.retention,
     acts.amend,
     acts.override,
     acts.attest,

@@ -43,7 +43,7 @@ def _listed(values: list[str] | None) -> list[str] | None:
     return next(csv.reader(values[0].splitlines()[:1]), []) if values and len(values) == 1 else values or None
 
 
-def _settings(context: typer.Context) -> "ReadSettings":
+def read_settings(context: typer.Context) -> "ReadSettings":
     from fivelock.spec.reading import ReadSettings
 
     given = {name: context.params[name] for name in ReadSettings.model_fields}
@@ -111,7 +111,7 @@ def inspect(
     as_json: AsJson = False,
 ) -> None:
     """Show a steward how a file is read, and what is in it."""
-    with _staged(file, _settings(context), workspace) as (opened, staged):
+    with _staged(file, read_settings(context), workspace) as (opened, staged):
         opened.note_look(staged)
         profile, frame = staged.table.profile.reveal(), staged.table.preview(rows).reveal()
         settings = staged.table.settings.model_dump(mode="json", exclude_none=True)
@@ -149,7 +149,7 @@ def init(
         require_writable(output)
         if output.is_file():
             raise BadInput(f"{output}: already exists. Choose another name.")
-    given = _settings(context)
+    given = read_settings(context)
     with _staged(file, given, workspace) as (_, staged):
         profile, read = staged.table.profile.reveal(), staged.table.settings
     stem = (read.table or "") if "://" in file else Path(file).name.partition(".")[0]

@@ -132,6 +132,10 @@ class Released(_Body):
     def period(self) -> str | None:
         return self.query.period
 
+    @property
+    def format(self) -> int:
+        return 2 if self.query.experiment or self.query.custom or self.query.model else 1
+
 
 @dataclass(frozen=True)
 class Estimated(_Body):

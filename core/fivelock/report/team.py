@@ -10,6 +10,7 @@ _ACTS: dict[str, tuple[type[events.Body], ...]] = {
     "Steward": (
         events.Registered,
         events.Versioned,
+        events.Expired,
         events.Amended,
         events.Looked,
         events.Overridden,
@@ -20,7 +21,14 @@ _ACTS: dict[str, tuple[type[events.Body], ...]] = {
         events.KeptApart,
         events.Deleted,
     ),
-    "Analyst": (events.AnalysisSaved, events.AnalysisRemoved, events.Released, events.Refusal),
+    "Analyst": (
+        events.AnalysisSaved,
+        events.AnalysisRemoved,
+        events.Released,
+        events.Refusal,
+        events.Recorded,
+        events.ClaimRefused,
+    ),
     "Officer": (
         events.Approved,
         events.Rejected,

@@ -27,6 +27,13 @@ def as_number(key: Key) -> float | None:
     return number if math.isfinite(number) else None
 
 
+def typed_like(text: str, keys: Iterable[Key]) -> Key:
+    """A label as a key. Among numbers it is a number, and so matches any spelling of itself."""
+    if (number := as_number(text)) is None or any(isinstance(key, str | bool) for key in keys):
+        return text
+    return int(text) if text.strip().lstrip("-").isdecimal() else number
+
+
 def first_clash(keys: Iterable[Key]) -> tuple[Key, Key] | None:
     """Two keys that one cell could match, if there are any."""
     texts: dict[str, Key] = {}

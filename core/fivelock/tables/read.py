@@ -15,7 +15,7 @@ from fivelock.tables.profile import ColumnProfile, Profile, column_profiles, wri
 from fivelock.tables.sources.files import read_file
 from fivelock.tables.sources.sql import read_sql, without_secrets
 from fivelock.tables.sources.typed import read_frame
-from fivelock.tables.survey import survey
+from fivelock.tables.survey import Survey, survey
 from fivelock.tables.table import CELLS, Table, describe, open_table
 from fivelock.tables.units import id_warnings, unit_candidates
 
@@ -48,25 +48,39 @@ def _copy(source: object, settings: ReadSettings, out: CellWriter, temp: Path, a
 def _store(
     source: object, settings: ReadSettings, folder: Path, temp: Path, allowed: Sequence[str], progress: Progress | None
 ) -> None:
-    cells, values = folder / CELLS, temp / "values.parquet"
+    cells = folder / CELLS
     with closing(CellWriter(cells, _stage(progress, "Reading the rows", 0, 0.5))) as out:
         out.progress(0)
         settings = _copy(source, settings, out, temp, allowed)
         names = out.finish()
     found = survey(cells, names, out.typed, settings, _stage(progress, "Working out each column", 0.5, 0.65))
+    summarise(folder, temp, found, out.rows, out.notes, tuple(sorted(out.typed)), progress)
+
+
+def summarise(
+    folder: Path,
+    temp: Path,
+    found: Survey,
+    rows: int,
+    notes: Sequence[str] = (),
+    typed: tuple[str, ...] = (),
+    progress: Progress | None = None,
+) -> None:
+    """Profile the cells in `folder`, and describe them there."""
+    cells, values = folder / CELLS, temp / "values.parquet"
     digest, misfits = write_values(cells, found.readings, values, _stage(progress, "Reading the values", 0.65, 0.85))
     summarising = _stage(progress, "Summarising the columns", 0.85, 1)
     with connect(temp) as database:
         database.execute("SET parquet_metadata_cache = true")
         columns: list[ColumnProfile] = []
-        for column in column_profiles(database, values, found.readings, out.rows):
-            summarising(len(columns) / len(names))
+        for column in column_profiles(database, values, found.readings, rows):
+            summarising(len(columns) / len(found.readings))
             columns.append(column)
-        candidates = unit_candidates(database, values, found.readings, columns, out.rows)
+        candidates = unit_candidates(database, values, found.readings, columns, rows)
         likely = [reading for reading in found.readings if reading.name in candidates]
         warnings = [warning for reading in likely for warning in id_warnings(database, cells, reading)]
-    profile = Profile(out.rows, candidates, (*out.notes, *warnings, *found.notes, *misfits), tuple(columns))
-    describe(folder, found.settings, found.readings, profile, digest)
+    profile = Profile(rows, candidates, (*notes, *warnings, *found.notes, *misfits), tuple(columns))
+    describe(folder, found.settings, found.readings, profile, digest, typed)
     summarising(1)
 
 

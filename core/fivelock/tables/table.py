@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 
 FORMAT = 1
 CELLS = "cells.parquet"
-_DESCRIPTION = "table.json"
+DESCRIPTION = "table.json"
 
 
 @dataclass(frozen=True)
@@ -44,6 +44,8 @@ class Table:
     checksum: Confidential[str]
     """The same only where every name, cell and reading is, in order. It tells whether a source has changed."""
     _readings: tuple[Reading, ...] = field(repr=False)
+    typed: tuple[str, ...] = field(default=(), repr=False)
+    """The columns of `cells.parquet` whose fractions came as numbers, so that their decimal mark is a point."""
 
     @property
     def cells_path(self) -> Path:
@@ -86,7 +88,12 @@ class Table:
 
 
 def describe(
-    folder: Path, settings: ReadSettings, readings: tuple[Reading, ...], profile: Profile, digest: str
+    folder: Path,
+    settings: ReadSettings,
+    readings: tuple[Reading, ...],
+    profile: Profile,
+    digest: str,
+    typed: tuple[str, ...] = (),
 ) -> None:
     columns = [asdict(reading) for reading in readings]
     description = {
@@ -95,16 +102,17 @@ def describe(
         "columns": columns,
         "profile": profile.to_json(),
         "digest": digest,
+        "typed": typed,
         "checksum": checksum(folder / CELLS, json.dumps(columns)),
     }
-    (folder / _DESCRIPTION).write_text(json.dumps(description, indent=1, allow_nan=False), encoding="utf-8")
+    (folder / DESCRIPTION).write_text(json.dumps(description, indent=1, allow_nan=False), encoding="utf-8")
 
 
 def open_table(folder: Path) -> Table:
     """Open what `read_table` left in a folder."""
     damaged = BadInput(f"{folder}: the stored table is missing or damaged. Restore it, or register the data again.")
     try:
-        stored = json.loads((folder / _DESCRIPTION).read_text(encoding="utf-8"))
+        stored = json.loads((folder / DESCRIPTION).read_text(encoding="utf-8"))
         newer = stored["format"] > FORMAT
     except (OSError, ValueError, KeyError, TypeError):
         raise damaged from None
@@ -130,6 +138,7 @@ def open_table(folder: Path) -> Table:
             digest=Confidential(stored["digest"]),
             checksum=Confidential(stored["checksum"]),
             _readings=readings,
+            typed=tuple(stored.get("typed", ())),
         )
     except (ValueError, KeyError, TypeError):
         raise damaged from None

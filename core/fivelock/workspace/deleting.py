@@ -10,6 +10,12 @@ from fivelock.workspace.journal import Journal
 from fivelock.workspace.reports import shelf
 
 
+def erase_confidential(home: Home, name: str) -> None:
+    """A confidential report can quote a cell, so it goes when rows go."""
+    if (confidential := shelf(home, name, confidential=True)).exists():
+        shutil.rmtree(confidential)
+
+
 def delete(home: Home, ledger: Ledger, journal: Journal, reason: str) -> None:
     folder = holdings.folder_of(home, journal.name)
     with holdings.locked(home), home.scratch() as temp:
@@ -18,8 +24,7 @@ def delete(home: Home, ledger: Ledger, journal: Journal, reason: str) -> None:
             if digests := holdings.digests_of(home, journal.name):
                 # One hash of each whole table is all that is kept of it.
                 holdings.write_origin(folder, holdings.Origin(None, tuple(sorted(digests))), temp)
-            if (confidential := shelf(home, journal.name, confidential=True)).exists():
-                shutil.rmtree(confidential)
+            erase_confidential(home, journal.name)
             if not page.state.terms.deleted:
                 page.append(Deleted(reason))
         # After a crash here, the next opening of the workspace erases the rows.

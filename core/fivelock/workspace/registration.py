@@ -9,23 +9,28 @@ from pathlib import Path
 
 from fivelock.governance.policy import require_no_looser
 from fivelock.ledger import Ledger
-from fivelock.ledger.events import Amended, Body, Looked, PolicySet, Registered, Versioned
+from fivelock.ledger.events import Amended, Body, Expired, Looked, PolicySet, Registered, Versioned
 from fivelock.spec.dataset import Spec
 from fivelock.spec.errors import BadInput, Refused
 from fivelock.spec.findings import Finding
 from fivelock.spec.reading import ReadSettings
+from fivelock.spec.spark import SparkTable
+from fivelock.spec.updates import Mode, Wish
 from fivelock.tables import Table, open_table, prepare
-from fivelock.workspace import holdings
+from fivelock.workspace import holdings, pinning
 from fivelock.workspace.amending import account_after, statement
 from fivelock.workspace.budgets import require_room
+from fivelock.workspace.deleting import erase_confidential
 from fivelock.workspace.holdings import ROWS, Gone, Origin
 from fivelock.workspace.home import Home
 from fivelock.workspace.journal import ATTEMPTS, WORKSPACE, Journal, unsettled
 from fivelock.workspace.requests import approval_of, for_change, is_usable
+from fivelock.workspace.retention import carry_over
 from fivelock.workspace.rulebook import policy_in
 from fivelock.workspace.staging import Progress, Staged, read_into, require_readable, source_hash
 from fivelock.workspace.state import State, supposing
 from fivelock.workspace.terms import changes, declarations, layout
+from fivelock.workspace.versions import Held, Step, afresh, compared, joined, live_periods, retained
 
 
 @dataclass(frozen=True)
@@ -38,6 +43,8 @@ class Offer:
     progress: Progress | None = None
     shipped: bool = False
     """The source is the demo that comes with Fivelock, which anyone may read."""
+    anew: bool = False
+    """With no source: take what the dataset's table on Spark now holds."""
 
 
 @dataclass(frozen=True)
@@ -68,6 +75,11 @@ def digests(table: Table, source: object) -> tuple[str, ...]:
     """What tells a table again: its content and, since a read setting can change that, the file that it came from."""
     part = source_hash(source, ReadSettings(sheet=table.settings.sheet, table=table.settings.table))
     return table.digest.reveal(), *([f"file-{part}"] if part else [])
+
+
+def marks(table: Table, source: object) -> tuple[str, ...]:
+    """What tells this very table again, cell for cell, and then its file."""
+    return table.checksum.reveal(), *digests(table, source)[1:]
 
 
 def holders(home: Home, ledger: Ledger, known_by: tuple[str, ...]) -> list[str]:
@@ -125,10 +137,12 @@ class Registrar:
                             return False
                     if proposal.draft:
                         if proposal.origin:
-                            self._require_own(proposal.origin)
+                            self.require_own(proposal.origin)
                         holdings.install(self._home, proposal.draft, holding)
                     elif proposal.origin:
                         holdings.write_origin(holding, proposal.origin, proposal.temp)
+                    if any(isinstance(body, Expired) for body in proposal.bodies):
+                        erase_confidential(self._home, self._journal.name)
                     for body in proposal.bodies:
                         page.append(body, body.holding if isinstance(body, Registered | Versioned | Amended) else None)
             finally:
@@ -151,35 +165,110 @@ class Registrar:
         adopted = None if terms else policy_in(self._journal.of(WORKSPACE).state())
         limit = terms.limit if terms else adopted.policy if adopted else None
         require_no_looser(declared.policy, terms.declared.policy if terms else None, limit)
-        account = account_after(state, declared, reason)
+        account_after(state, declared, reason)
         if terms and not changes(terms.declared, declared):
             declared = terms.declared
-        held = self._folder / terms.holding if terms and not terms.deleted else None
-        held = held if held and holdings.is_whole(held) else None
+        source = offer.spec.dataset.source
+        if not offer.staged and (isinstance(source, SparkTable) or (source is None and terms and terms.spark)):
+            proposal = self._on_spark(replace(offer, reason=reason), state, declared, temp)
+            return replace(proposal, bodies=(*proposal.bodies, *([adopted] if adopted else [])))
+        held = self._held(state)
         table, origin = self._read(offer, state, held, temp / "draft")
-        if table and held and _same(table, self._pinned(held, temp)):
-            table = None
-        draft = None
+        looked = offer.staged is not None
+        if table and origin and held and self._is_known(table, offer, state, held, temp):
+            table, origin = None, replace(origin, taken=(holdings.read_origin(held) or origin).taken)
+        step = None
         if table and origin:
-            self._require_own(origin)
-            draft = self._prepared(table, offer, declared, origin, temp)
-        elif terms and held and layout(declared) != layout(terms.declared):
-            stored = self._pinned(held, temp)
-            holdings.link_table(stored.folder, folder := temp / "relaid")
-            draft = self._prepared(open_table(folder), offer, declared, origin or holdings.read_origin(held), temp)
+            self.require_own(origin)
+            looked = looked or (self._home.inspected / table.digest.reveal()).exists()
+            step = self._following(table, offer, state, declared, held, temp)
+        proposal = self.drafted(replace(offer, spec=declared, reason=reason), state, step, origin, temp)
+        extra: list[Body] = [adopted] if adopted else []
+        extra += [Looked("the table's profile and first rows, before registering it")] if looked else []
+        return replace(proposal, bodies=(*proposal.bodies, *extra))
+
+    def _on_spark(self, offer: Offer, state: State, declared: Spec, temp: Path) -> Proposal:
+        source, access, terms = offer.spec.dataset.source, self._journal.access, state.registered
+        if offer.progress:
+            offer.progress("Pinning the table on Spark", 0.5)
+        place = source if isinstance(source, SparkTable) else None
+        pinned = pinning.propose(self._home, access, place, offer.anew, declared, terms, temp)
+        if pinned.origin:
+            self.require_own(pinned.origin)
+        bodies = pinned.bodies(terms, account_after(state, declared, offer.reason), offer.reason, access.key)
+        return Proposal(state, tuple(bodies), temp, pinned.draft, pinned.origin)
+
+    def drafted(
+        self,
+        offer: Offer,
+        state: State,
+        step: Step | None,
+        origin: Origin | None,
+        temp: Path,
+        mode: Mode | None = None,
+        read: ReadSettings | None = None,
+    ) -> Proposal:
+        """The holding and the events for the offer's declarations and, with a step, for a new version."""
+        declared, terms, held = offer.spec, state.registered, self._held(state)
+        account = account_after(state, declared, offer.reason)
+        made = step or (self._relaid(state, declared, held, temp) if held else None)
+        draft = None
+        if made:
+            draft = self._prepared(made.table, offer, declared, origin or (held and holdings.read_origin(held)), temp)
+            live = (live_periods(terms, declared) | {*made.opened}) - {*made.erased}
+            superseded = terms.version if step and terms else None
+            carry_over(held and self._pinned(held, temp).folder, superseded, draft, declared, live, made.erased)
 
         holding = terms.holding if terms and not draft else secrets.token_hex(16)
         bodies: list[Body] = []
         if terms and declared is not terms.declared:
-            bodies.append(Amended(declared, account, holding, reason))
-        if table and terms:
-            bodies.append(Versioned(terms.version + 1, table.settings, holding))
-        elif table:
-            bodies.append(Registered(declared, account, table.settings, holding, self._journal.access.key))
-            bodies += [adopted] if adopted else []
-        if offer.staged or (table and (self._home.inspected / table.digest.reveal()).exists()):
-            bodies.append(Looked("the table's profile and first rows, before registering it"))
+            opened = made.opened if made and not step else ()
+            bodies.append(Amended(declared, account, holding, offer.reason, periods=opened))
+        if step and terms:
+            bodies.append(Versioned(terms.version + 1, step.table.settings, holding, step.opened, mode, read))
+        elif step:
+            steward = self._journal.access.key
+            bodies.append(Registered(declared, account, step.table.settings, holding, steward, periods=step.opened))
+        if made and made.erased:
+            bodies.append(Expired(made.erased))
         return Proposal(state, tuple(bodies), temp, draft, origin)
+
+    def _held(self, state: State) -> Path | None:
+        held = self._folder / state.terms.holding if state.registered and not state.terms.deleted else None
+        return held if held and not state.terms.spark and holdings.is_whole(held) else None
+
+    def _is_known(self, table: Table, offer: Offer, state: State, held: Path, temp: Path) -> bool:
+        """Whether the source is the stored table, or one that is in it already."""
+        if same_table(table, self._pinned(held, temp)):
+            return True
+        origin, about = holdings.read_origin(held), offer.spec.dataset
+        if origin is None or about.read != state.terms.declared.dataset.read:
+            return False
+        own = marks(table, offer.staged.source if offer.staged else about.source)
+        return own[0] == origin.last or not {*own}.isdisjoint(origin.taken)
+
+    def _following(
+        self, table: Table, offer: Offer, state: State, declared: Spec, held: Path | None, temp: Path
+    ) -> Step | None:
+        """With periods, a changed source replaces the table as an update would that accepts and reopens nothing."""
+        _require_columns(table, declared)
+        if held is None or not live_periods(state.terms, declared):
+            return afresh(table, declared, state.registered, temp / "trimmed")
+        stored, terms = self._pinned(held, temp), replace(state.terms, declared=declared)
+        comparison = compared(self._journal, terms, stored, table, Wish(mode="replace"), temp)
+        if comparison.status != "green":
+            raise Held(comparison.changes, "See how, and accept it, with: fivelock update NAME FILE --replace")
+        return joined(comparison, stored, temp / "joined", offer.progress)
+
+    def _relaid(self, state: State, declared: Spec, held: Path, temp: Path) -> Step | None:
+        """The same version in a new holding, where the declarations ask for one."""
+        old = state.terms.declared
+        divided = old.budget.period != declared.budget.period
+        if not divided and (layout(old), old.dataset.retention) == (layout(declared), declared.dataset.retention):
+            return None
+        holdings.link_table(self._pinned(held, temp).folder, folder := temp / "relaid")
+        _require_columns(table := open_table(folder), declared)
+        return (afresh if divided else retained)(table, declared, state.terms, temp / "trimmed")
 
     def _read(self, offer: Offer, state: State, held: Path | None, folder: Path) -> tuple[Table | None, Origin | None]:
         """The source's table; None where there is no source, or its file is the one that was last read."""
@@ -204,7 +293,8 @@ class Registrar:
         else:
             return None, None
         own = digests(table, offer.staged.source if offer.staged else about.source)
-        return table, Origin(seen, (*own, *sorted(holdings.digests_of(self._home, about.name) - {*own})))
+        known = (*own, *sorted(holdings.digests_of(self._home, about.name) - {*own}))
+        return table, Origin(seen, known, table.checksum.reveal())
 
     def _pinned(self, held: Path, temp: Path) -> Table:
         pinned = temp / "pinned"
@@ -213,22 +303,13 @@ class Registrar:
     def _prepared(self, table: Table, offer: Offer, declared: Spec, origin: Origin | None, temp: Path) -> Path:
         if origin is None:
             raise Gone
-        unit = declared.dataset.unit
-        named = {f"columns.{name}": name for name in declared.columns} | (
-            {} if unit is None else {"dataset.unit": unit}
-        )
-        for field, name in named.items():
-            try:
-                table.reading(name)
-            except BadInput as error:
-                raise BadInput(f"{field}: {error}") from None
         if offer.progress:
             offer.progress("Preparing the declared columns", 1.0)
-        prepare(table, unit, declared.columns, table.folder / ROWS)
+        prepare(table, declared.dataset.unit, declared.columns, table.folder / ROWS)
         holdings.write_origin(table.folder, origin, temp)
         return table.folder
 
-    def _require_own(self, origin: Origin) -> None:
+    def require_own(self, origin: Origin) -> None:
         for name in holders(self._home, self._ledger, origin.digests):
             if name != self._journal.name:
                 message = f'This table is already registered as "{name}", which holds its budget.'
@@ -236,5 +317,15 @@ class Registrar:
                 raise Refused([Finding("budget.same_table", "red", message, fix, {"dataset": name})])
 
 
-def _same(one: Table, other: Table) -> bool:
+def _require_columns(table: Table, declared: Spec) -> None:
+    unit = declared.dataset.unit
+    named = {f"columns.{name}": name for name in declared.columns} | ({} if unit is None else {"dataset.unit": unit})
+    for field, name in named.items():
+        try:
+            table.reading(name)
+        except BadInput as error:
+            raise BadInput(f"{field}: {error}") from None
+
+
+def same_table(one: Table, other: Table) -> bool:
     return one.checksum.reveal() == other.checksum.reveal() and one.settings == other.settings

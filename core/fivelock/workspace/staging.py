@@ -67,7 +67,7 @@ def read_into(home: Home, source: object, settings: ReadSettings, folder: Path, 
         raise BadInput(f"{error} The list is allowed_urls in {home.folder / 'config.toml'}.") from None
 
 
-def _copied(source: object, name: str, temp: Path) -> Path | None:
+def copied(source: object, name: str, temp: Path) -> Path | None:
     # Only a plain suffix of an upload's name is trusted to be part of a path.
     suffix = re.search(r"(\.[A-Za-z0-9]{1,10}){0,2}\Z", name)
     path = temp / f"upload{suffix[0] if suffix else ''}"
@@ -91,7 +91,7 @@ class Staged:
         self._home, self._name = home, name
         with ExitStack() as stack:
             temp = stack.enter_context(home.scratch())
-            copy = _copied(source, name, temp)
+            copy = copied(source, name, temp)
             self._source = _Upload(copy) if copy else source
             try:
                 self.table: Table = read_into(home, copy or source, settings, temp / "table", progress)

@@ -1,0 +1,218 @@
+"""What a later file would change, before it counts. All of it is for the steward alone."""
+
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from fivelock.diagnostics.arrivals import FEW, Arrivals, PeriodChange, arrivals
+from fivelock.diagnostics.drift import (
+    ColumnChange,
+    column_change,
+    drift_findings,
+    outside_dates,
+    tally,
+    unreadable,
+)
+from fivelock.diagnostics.repeats import repeated
+from fivelock.diagnostics.spelling import date_findings, decimal_findings, id_findings
+from fivelock.locks.words import counted
+from fivelock.spec.dataset import Policy, Spec
+from fivelock.spec.errors import BadInput
+from fivelock.spec.findings import Finding, Status, worst
+from fivelock.spec.updates import LAYOUT, Wish
+from fivelock.spec.wall import Confidential
+from fivelock.tables import Table
+from fivelock.tables.cells import tidy_name
+from fivelock.tables.following import Rows, follow
+from fivelock.tables.joining import Piece
+from fivelock.tables.prepare import Declared
+from fivelock.tables.reading import Reading
+from fivelock.tables.words import quoted
+
+
+@dataclass(frozen=True)
+class Changes:
+    stored: int
+    """The table's rows until now."""
+    rows: int
+    """The file's."""
+    taken: int
+    """Those of them that the new version holds."""
+    repeats: int
+    """Those of them that the table already has."""
+    columns: tuple[ColumnChange, ...]
+    periods: tuple[PeriodChange, ...]
+    erased: tuple[str, ...]
+    """The periods that the retention setting erases with this version."""
+    findings: tuple[Finding, ...]
+    """Worst first. Amber holds the version until it is accepted; red cannot be accepted."""
+
+    @property
+    def status(self) -> Status:
+        return worst(finding.status for finding in self.findings)
+
+
+@dataclass(frozen=True)
+class Basis:
+    """What a file is judged against."""
+
+    stored: Table
+    declared: Spec
+    policy: Policy
+    opened: Collection[str]
+    erased: Collection[str]
+
+
+@dataclass(frozen=True)
+class Comparison:
+    changes: Confidential[Changes]
+    status: Status
+    pieces: tuple[Piece, ...]
+    """The new version's rows; none where the file changes nothing, or cannot be used."""
+    readings: tuple[Reading, ...]
+    opened: tuple[str, ...]
+    erased: tuple[str, ...]
+
+
+def compare(basis: Basis, source: Table, wish: Wish, temp: Path, *, relaid: bool = False) -> Comparison:
+    """`relaid` where the file could not be read under the stored settings, and was read under its own."""
+    stored, declared, unit = basis.stored, basis.declared, basis.declared.dataset.unit
+    following = follow(stored, source, wish.read)
+    file, rule = following.file, declared.budget.period
+    unusable = dict(_unusable(file, declared))
+    sorting = None
+    if rule and rule.column not in unusable:
+        sorting = arrivals(stored, file, declared, wish, basis.opened, basis.erased)
+    kinds = _kinds(basis, file)
+    dates = [name for name, kind in kinds.items() if kind == "date"]
+    numbers = [name for name, kind in kinds.items() if kind == "number"]
+    new = Piece(file, sorting.new if sorting else None, numbers, dates)
+    old = Piece(stored, sorting.old if sorting else None)
+    alone = wish.mode == "replace" and not rule
+
+    misread = [*unusable.values(), *_spelling(basis, file, wish, kinds, unusable)]
+    found = [*misread, *_layout(stored, file, source, declared, relaid=relaid)]
+    if unit is not None and unit not in unusable and tidy_name(unit) in stored.columns:
+        found += id_findings(stored, file, unit, temp)
+    columns, drift = _columns(basis, file, new.keep if new.rows else None, unusable, sorting)
+    # Misread values would raise other warnings, which hide the cause.
+    if not any(finding.status == "red" for finding in misread):
+        found += [*drift, *(sorting.findings if sorting else ())]
+    if rule:
+        repeats = sum(period.repeats for period in sorting.periods) if sorting else 0
+    else:
+        repeats = int(repeated(stored, None, file, None, unit).sum())
+    total, rows = Piece(stored).rows, Piece(file).rows
+    found += _repeats(repeats, sorting) if wish.mode == "append" else ()
+    if alone and rows < FEW * total:
+        message = f"The file has {counted(rows, 'row')}, and would replace the table's {total:,}."
+        fix = "Check that the export is complete, or append it instead."
+        found.append(Finding("data.update_few_rows", "amber", message, fix))
+
+    found.sort(key=lambda finding: ("red", "amber", "green").index(finding.status))
+    periods, erased = (sorting.periods, sorting.erased) if sorting else ((), ())
+    changes = Changes(total, rows, new.rows, repeats, columns, periods, erased, tuple(found))
+    pieces = () if changes.status == "red" or not new.rows else (new,) if alone else (old, new)
+    readings = tuple(each for each in following.readings if not alone or each.name in file.columns)
+    if alone:
+        readings = tuple(sorted(readings, key=lambda each: file.columns.index(each.name)))
+    opened = sorting.opened if sorting else ()
+    return Comparison(Confidential(changes), changes.status, pieces, readings, opened, erased)
+
+
+def _needed(declared: Spec) -> dict[str, str]:
+    """The unit and the declared columns, by their names in the table."""
+    names = [*declared.columns, *filter(None, [declared.dataset.unit])]
+    return {tidy_name(name): name for name in names}
+
+
+def _unusable(file: Table, declared: Spec) -> Iterator[tuple[str, Finding]]:
+    for heading, name in _needed(declared).items():
+        if heading not in file.columns:
+            message = f'The file has no column "{name}", which queries need. It has {quoted(file.columns, 12)}.'
+            fix = "Export that column under its earlier name."
+            yield name, Finding("data.update_column_lost", "red", message, fix, {"column": name})
+        elif name in declared.columns:
+            try:
+                Declared(name, declared.columns[name], file.reading(name), file.settings)
+            except BadInput as error:
+                yield name, Finding("data.update_unclear", "red", str(error), evidence={"column": name})
+
+
+def _kinds(basis: Basis, file: Table) -> dict[str, str]:
+    """What each column that both have holds: by its declaration, else by its stored cells. Ids are text."""
+    declared, needed, kinds = basis.declared, _needed(basis.declared), {}
+    for name in (name for name in basis.stored.columns if name in file.columns):
+        column = declared.columns.get(needed.get(name, ""))
+        looks = basis.stored.reading(name).type
+        if name not in needed or needed[name] != declared.dataset.unit:
+            kinds[name] = column.kind if column and column.kind != "category" else looks
+    return kinds
+
+
+def _spelling(
+    basis: Basis, file: Table, wish: Wish, kinds: Mapping[str, str], unusable: Collection[str]
+) -> Iterator[Finding]:
+    needed = _needed(basis.declared)
+    for name, kind in kinds.items():
+        if needed.get(name) in unusable:
+            continue
+        if kind == "date":
+            stated = wish.read.date_order is not None
+            yield from date_findings(basis.stored, file, name, stated=stated, declared=name in needed)
+        elif kind == "number" and wish.read.decimal is None:
+            yield from decimal_findings(file, name, declared=name in needed)
+
+
+def _layout(stored: Table, file: Table, source: Table, declared: Spec, *, relaid: bool) -> Iterator[Finding]:
+    was, now = dict(stored.settings), dict(source.settings)
+    moved = [name for name in LAYOUT if relaid and None not in (was[name], now[name]) and was[name] != now[name]]
+    if moved:
+        ways = [f"{name.replace('_', ' ')} {now[name]!r}, not {was[name]!r}" for name in moved]
+        message = f"The file does not fit the stored read settings. It was read with {'; '.join(ways)}."
+        yield Finding("data.update_layout", "amber", message, "Accept the version if that is how it was saved.")
+    needed = _needed(declared)
+    if lost := [name for name in stored.columns if name not in file.columns and name not in needed]:
+        message = f"The file lacks the table's {quoted(lost)}, which no query uses."
+        yield Finding("data.update_columns", "amber", message, "Check that it is the right export.")
+    if added := [name for name in file.columns if name not in stored.columns]:
+        message = f"The file brings {quoted(added)}, which the table does not have. All its columns are stored."
+        yield Finding("data.update_columns", "amber", message, "Remove any that should not be kept.")
+    # The notes on single columns describe the file's own readings, which the stored ones replace.
+    for note in source.profile.reveal().notes:
+        if note.startswith(("Left out", "Fields are missing")):
+            yield Finding("data.update_note", "green", note)
+
+
+def _columns(
+    basis: Basis, file: Table, keep: Rows | None, unusable: Collection[str], sorting: Arrivals | None
+) -> tuple[tuple[ColumnChange, ...], list[Finding]]:
+    stored, declared, needed = basis.stored, basis.declared, _needed(basis.declared)
+    changes, found = [], list[Finding]()
+    for heading in dict.fromkeys([*stored.columns, *file.columns]):
+        name = needed.get(heading, heading)
+        column = None if name in unusable else declared.columns.get(name)
+        dividing = declared.budget.period is not None and declared.budget.period.column == name
+        old = tally(stored, heading, column) if heading in stored.columns else None
+        new = tally(file, heading, column, None if dividing else keep) if heading in file.columns else None
+        changes.append(column_change(name, column, old, new))
+        if dividing and sorting and column and new:
+            fate = "Those rows belong to no period, and are left out."
+            found += [unreadable(name, "date", new, fate)] if new.unfit else []
+            found += [outside_dates(name, column, new.outside, "They are left out.")] if new.outside else []
+            if new.blank:
+                message = f'"{name}" is missing in {counted(new.blank, "row")}. {fate}'
+                found.append(Finding("data.update_missing", "amber", message, "Check the export.", {"column": name}))
+        elif heading in needed and name not in unusable and old and new:
+            found += drift_findings(name, column, old, new, basis.policy.amber_clipped)
+    return tuple(changes), found
+
+
+def _repeats(repeats: int, sorting: Arrivals | None) -> Iterator[Finding]:
+    twice = sum(each.repeats for each in sorting.periods if each.fate == "reopened") if sorting else repeats
+    if repeats:
+        fate = f"Appending counts {'them' if twice == repeats else f'{twice:,} of them'} twice."
+        message = f"{counted(repeats, 'row repeats', 'rows repeat')} earlier ones. "
+        message += fate if twice else "They lie in open periods, and are left out."
+        fix = "Take them out of the file. If it holds the earlier rows on purpose, replace the table with it."
+        yield Finding("data.update_repeats", "amber", message, fix, {"rows": repeats})

@@ -1,0 +1,106 @@
+"""How a later file of a stored table is read: as the table was, so that no earlier row ever reads differently."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import TypeVar
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from fivelock.spec.reading import ReadSettings
+from fivelock.tables.cells import batches
+from fivelock.tables.dates import Order, dates, day_texts
+from fivelock.tables.numbers import Mark, numbers
+from fivelock.tables.reading import Reading
+from fivelock.tables.table import Table
+
+Choice = TypeVar("Choice", Mark, Order)
+Rows = NDArray[np.bool_]
+"""One flag for each row of a table."""
+
+
+@dataclass(frozen=True)
+class Following:
+    file: Table
+    """The later file under the table's column names, with the readings that apply to its cells."""
+    readings: tuple[Reading, ...]
+    """The table's, and then those of the columns that only the file has."""
+
+
+def cells_of(table: Table, names: Sequence[str], keep: Rows | None = None) -> Iterator[list[pa.Array]]:
+    """These columns of the kept rows, batch by batch."""
+    columns, start = [table.cells_column(name) for name in names], 0
+    for batch in batches(table.cells_path, columns):
+        arrays = [batch[column] for column in columns]
+        end = start + len(arrays[0])
+        yield arrays if keep is None else [array.filter(pa.array(keep[start:end])) for array in arrays]
+        start = end
+
+
+def tallies(table: Table, name: str, keep: Rows | None = None) -> Iterator[tuple[pa.Array, pa.Array]]:
+    """A column's distinct texts, blank included, and the rows that hold each, batch by batch."""
+    for (cells,) in cells_of(table, [name], keep):
+        texts, counts = cells.value_counts().flatten()
+        yield texts, counts
+
+
+def differ(ones: pa.Array, others: pa.Array) -> pa.Array:
+    """Where two readings of the same cells disagree, be it only on whether there is a value."""
+    return pc.coalesce(pc.not_equal(ones, others), pc.xor(ones.is_valid(), others.is_valid()))
+
+
+def _by_mark(texts: pa.Array) -> pa.Array:
+    return differ(numbers(texts, "."), numbers(texts, ","))
+
+
+def _by_order(texts: pa.Array) -> pa.Array:
+    days = day_texts(texts, terse=True)
+    day_first = dates(days, "dmy")
+    return pc.or_(differ(day_first, dates(days, "mdy")), differ(day_first, dates(days, "ymd")))
+
+
+def _depends(table: Table, name: str, disputed: Callable[[pa.Array], pa.Array]) -> bool:
+    return any(disputed(texts).true_count for texts, _ in tallies(table, name))
+
+
+def _choice(stored: Choice | None, own: Choice | None, settled: Callable[[], bool]) -> Choice | None:
+    """A table of whole numbers or ISO dates has no mark or order yet, so the first file that needs one decides it."""
+    return stored if stored is None or own == stored or settled() else own
+
+
+def _reading(stored: Table, name: str, own: Reading) -> Reading:
+    old, fixed = stored.reading(name), stored.settings
+    decimal = _choice(old.decimal, own.decimal, lambda: bool(fixed.decimal) or _depends(stored, name, _by_mark))
+    order = _choice(old.date_order, own.date_order, lambda: bool(fixed.date_order) or _depends(stored, name, _by_order))
+    return replace(old, decimal=decimal, date_order=order)
+
+
+def names_in(stored: Table, file: Table) -> dict[str, str]:
+    """The table's name for each of the file's columns. A header that differs only in its case names the same one."""
+    free = {name.casefold(): name for name in stored.columns if name not in file.columns}
+    return {name: name if name in stored.columns else free.pop(name.casefold(), name) for name in file.columns}
+
+
+def follow(stored: Table, file: Table, given: ReadSettings) -> Following:
+    """`given` holds what a steward said of this one file. Its cells are then spelt anew when they join the table."""
+    readings, sources = {name: stored.reading(name) for name in stored.columns}, []
+    for heading, name in names_in(stored, file).items():
+        source = own = file.reading(heading)
+        if name in stored.columns:
+            readings[name] = source = _reading(stored, name, own)
+            if mark := own.decimal if own.cells in file.typed else given.decimal:
+                source = replace(source, decimal=mark)
+            if given.date_order:
+                source = replace(source, date_order=given.date_order)
+            if given.missing is not None:
+                source = replace(source, missing=(*source.missing, *own.missing))
+        else:
+            readings[name] = own
+        sources.append(replace(source, cells=own.cells))
+    settings = stored.settings
+    if given.missing is not None:
+        settings = settings.replace(missing=given.missing)
+    view = replace(file, columns=tuple(each.name for each in sources), settings=settings, _readings=tuple(sources))
+    return Following(view, tuple(readings.values()))

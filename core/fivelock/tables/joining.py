@@ -1,0 +1,84 @@
+"""One stored table made from rows of several."""
+
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from fivelock.spec.errors import BadInput
+from fivelock.spec.reading import ReadSettings
+from fivelock.tables import limits
+from fivelock.tables.following import Rows, cells_of, differ
+from fivelock.tables.read import Progress, summarise
+from fivelock.tables.reading import Reading, without
+from fivelock.tables.scratch import scratch
+from fivelock.tables.survey import Survey
+from fivelock.tables.table import CELLS, Table, open_table
+
+
+@dataclass(frozen=True)
+class Piece:
+    table: Table
+    keep: Rows | None = None
+    """None for all of its rows."""
+    numbers: Collection[str] = ()
+    """The columns whose numbers are spelt anew where the joined table has another decimal mark. Likewise `dates`."""
+    dates: Collection[str] = ()
+
+    @property
+    def rows(self) -> int:
+        return int(pq.read_metadata(self.table.cells_path).num_rows if self.keep is None else self.keep.sum())
+
+
+def _respelt(cells: pa.Array, piece: Piece, target: Reading) -> pa.Array:
+    """Cells that mean under the target's reading what they meant under their own."""
+    source = piece.table.reading(target.name)
+    extra = tuple(text for text in source.missing if text not in target.missing)
+    marks = target.name in piece.numbers and target.decimal not in (None, source.decimal)
+    orders = target.name in piece.dates and target.date_order not in (None, source.date_order)
+    if not (extra or marks or orders):
+        return cells
+    coded = cells.dictionary_encode()
+    texts = without(coded.dictionary, extra)
+    if marks:
+        meant = source.numbers(texts)
+        spelt = pc.replace_substring(meant.cast(pa.string()), ".", target.decimal)
+        texts = pc.if_else(differ(meant, target.numbers(texts)), spelt, texts)
+    if orders:
+        meant = source.dates(texts, terse=True)
+        texts = pc.if_else(differ(meant, target.dates(texts, terse=True)), meant.cast(pa.string()), texts)
+    return texts.take(coded.indices)
+
+
+def _columns(piece: Piece, readings: Sequence[Reading]) -> Iterator[list[pa.Array]]:
+    names = [reading.name for reading in readings if reading.name in piece.table.columns]
+    for arrays in cells_of(piece.table, names, piece.keep):
+        found, blank = dict(zip(names, arrays, strict=True)), pa.nulls(len(arrays[0]), pa.string())
+        if len(blank):
+            yield [_respelt(found[each.name], piece, each) if each.name in found else blank for each in readings]
+
+
+def join(
+    pieces: Sequence[Piece],
+    readings: Sequence[Reading],
+    settings: ReadSettings,
+    folder: Path,
+    progress: Progress | None = None,
+) -> Table:
+    """Write a table into the new `folder`. It holds nothing of the rows that are not kept, not even in its profile."""
+    rows = sum(piece.rows for piece in pieces)
+    if not 0 < rows <= limits.ROWS:
+        raise BadInput(f"The table would have {'too many' if rows else 'no'} rows. It holds from 1 to {limits.ROWS:,}.")
+    readings = tuple(replace(reading, cells=f"c{index}") for index, reading in enumerate(readings))
+    schema = pa.schema([(reading.cells, pa.string()) for reading in readings])
+    folder.mkdir(mode=0o700)
+    with pq.ParquetWriter(folder / CELLS, schema, write_statistics=False) as writer:
+        for piece in pieces:
+            for columns in _columns(piece, readings):
+                writer.write_batch(pa.record_batch(columns, schema=schema))
+    with scratch(folder) as temp:
+        summarise(folder, temp, Survey(readings, settings, ()), rows, progress=progress)
+    return open_table(folder)

@@ -1,0 +1,167 @@
+"""A steward's update: read a file as the table was read, compare the two, and commit the version or hold it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from fivelock.spec.columns import Column
+from fivelock.spec.dataset import Spec
+from fivelock.spec.errors import BadInput
+from fivelock.spec.reading import ReadSettings
+from fivelock.spec.updates import LAYOUT, Wish
+from fivelock.spec.wall import Confidential
+from fivelock.tables import Table, open_table
+from fivelock.tables.following import names_in
+from fivelock.workspace import holdings
+from fivelock.workspace.home import Home
+from fivelock.workspace.journal import ATTEMPTS, Journal, broken, unsettled
+from fivelock.workspace.registration import Offer, Registrar, digests, marks, same_table
+from fivelock.workspace.retention import kept_versions, open_version
+from fivelock.workspace.staging import Progress, copied, read_into, require_readable
+from fivelock.workspace.state import State
+from fivelock.workspace.terms import changes
+from fivelock.workspace.versions import Held, compared, joined, stated
+
+if TYPE_CHECKING:
+    from fivelock.diagnostics.changes import Changes
+
+
+@dataclass(frozen=True)
+class Update:
+    version: int
+    """The one now in force. It is the earlier one after a dry run, and where the file added nothing."""
+    periods: tuple[str, ...]
+    """Those that this update opened or reopened."""
+    changes: Confidential[Changes]
+
+
+@dataclass(frozen=True)
+class Delivery:
+    """A file, and what is to be done with it."""
+
+    source: object
+    wish: Wish
+    columns: Mapping[str, Column | Mapping[str, object]]
+    accept: bool
+    dry_run: bool
+    progress: Progress | None
+
+
+def _ways(stored: Table, declared: Spec, read: ReadSettings) -> Iterator[tuple[ReadSettings, bool]]:
+    """The settings to try, each with whether it departs from the stored ones.
+
+    Marks and orders are left to be detected: the stored ones apply column by column, once the file is read.
+    """
+    given = {**declared.dataset.read.model_dump(exclude_none=True), **read.model_dump(exclude_none=True)}
+    kept = ReadSettings.parse({**stored.settings.model_dump(include={*LAYOUT}), **given})
+    if "encoding" not in given and kept.encoding not in (None, "utf-8"):
+        # An older encoding takes any bytes, so it would garble UTF-8 without an error.
+        yield kept.replace(encoding="utf-8"), False
+    yield kept, False
+    if (own := ReadSettings.parse(given)) != kept:
+        yield own, True
+
+
+def _read(
+    home: Home, delivery: Delivery, source: object, stored: Table, declared: Spec, temp: Path
+) -> tuple[Table, bool]:
+    """The first reading that has the columns which queries need, else the one that has most of the table's."""
+    needed = {name for name in stored.columns if name in declared.columns or name == declared.dataset.unit}
+    found: list[tuple[int, Table, bool]] = []
+    ways = list(_ways(stored, declared, delivery.wish.read))
+    for number, (settings, relaid) in enumerate(ways, 1):
+        try:
+            table = read_into(home, source, settings, temp / f"file-{number}", delivery.progress)
+        except BadInput as error:
+            if found or number < len(ways):
+                continue
+            name = str(getattr(delivery.source, "name", "The upload"))
+            raise BadInput(str(error) if source is delivery.source else str(error).replace(str(source), name)) from None
+        shared = {*names_in(stored, table).values()} & {*stored.columns}
+        if shared and needed <= shared:
+            return table, relaid
+        found.append((len(shared), table, relaid))
+    return max(found, key=lambda each: each[0])[1:]
+
+
+def _earlier(stored: Table, version: int, name: str, temp: Path) -> Table:
+    if version not in (kept := kept_versions(stored.folder)):
+        which = f"It keeps {', '.join(map(str, kept))}." if kept else "Its retention setting has kept none."
+        raise BadInput(f'Version {version} of "{name}" is not among the superseded versions that are kept. {which}')
+    return open_version(stored.folder, version, temp / "earlier")
+
+
+def _amended(state: State, delivery: Delivery) -> Spec:
+    declared = state.terms.declared
+    if declared.budget.period is None and (delivery.wish.reopen or delivery.wish.include):
+        raise BadInput(f'"{declared.dataset.name}" has one budget for all its rows, so it has no period to open.')
+    amended = declared.replace(columns={**declared.columns, **delivery.columns})
+    return amended if changes(declared, amended) else declared
+
+
+def update(home: Home, journal: Journal, registrar: Registrar, delivery: Delivery) -> Update:
+    if journal.state().terms.spark:
+        raise BadInput(
+            f'The rows of "{journal.name}" stay on Spark, so no file can be added to them. Change the table there, '
+            "then run its spec again or make the new version on the Spark page."
+        )
+    require_readable(home, journal.access, delivery.source)
+    with home.scratch() as kept:
+        source = copied(delivery.source, str(getattr(delivery.source, "name", "")), kept) or delivery.source
+        for _ in range(ATTEMPTS):
+            state = journal.state(verify=True)
+            with home.scratch() as temp:
+                try:
+                    if done := _attempt(home, journal, registrar, delivery, source, state, temp):
+                        return done
+                except holdings.Gone:
+                    if journal.state().terms.holding == state.terms.holding:
+                        raise holdings.lost(journal.name) from None
+    raise unsettled(journal.name)
+
+
+def _attempt(
+    home: Home, journal: Journal, registrar: Registrar, delivery: Delivery, source: object, state: State, temp: Path
+) -> Update | None:
+    """None where another writer changed the dataset meanwhile."""
+    if state.fault:
+        raise broken(state.fault)
+    terms, wish, declared = state.terms, delivery.wish, _amended(state, delivery)
+    held = holdings.folder_of(home, journal.name) / terms.holding
+    stored = open_table(holdings.pin(held, temp))
+    if terms.deleted or (origin := holdings.read_origin(held)) is None:
+        raise holdings.Gone
+    if isinstance(source, int) and not isinstance(source, bool):
+        file, relaid = _earlier(stored, source, journal.name, temp), False
+        wish = wish.replace(read=ReadSettings(decimal=file.settings.decimal, date_order=file.settings.date_order))
+    else:
+        file, relaid = _read(home, delivery, source, stored, declared, temp)
+    known = tuple(dict.fromkeys([*digests(file, source), *origin.digests]))
+    registrar.require_own(holdings.Origin(None, known))
+
+    comparison = compared(journal, replace(terms, declared=declared), stored, file, wish, temp, relaid=relaid)
+    if delivery.dry_run:
+        return Update(terms.version, (), comparison.changes)
+    if comparison.status == "red":
+        raise Held(comparison.changes, "Read the causes in this error's changes. A red one cannot be accepted.")
+    if comparison.status == "amber" and not delivery.accept:
+        raise Held(
+            comparison.changes, "Read the causes in this error's changes, then pass accept=True if they are fine."
+        )
+
+    step = joined(comparison, stored, temp / "joined", delivery.progress)
+    if step and not step.opened and same_table(step.table, stored):
+        step = None
+    # The spec's own source has not changed, so running the spec again must not undo this.
+    earlier = origin.taken if wish.mode == "append" or declared.budget.period else ()
+    taken = tuple(dict.fromkeys([*earlier, *marks(file, source)]))
+    origin = replace(origin, digests=known, last=origin.last or marks(stored, None)[0], taken=taken)
+    offer = Offer(declared, progress=delivery.progress)
+    read = stated(declared, stored, delivery.wish.read)
+    proposal = registrar.drafted(offer, state, step, origin, temp, wish.mode, None if read == ReadSettings() else read)
+    if not registrar.commit(proposal):
+        return None
+    return Update(proposal.state.terms.version, step.opened if step else (), comparison.changes)

@@ -1,0 +1,3 @@
+from tests.workspace.conftest import lock_cache, new_folder, workspace
+
+__all__ = ["lock_cache", "new_folder", "workspace"]
