@@ -15,7 +15,7 @@ from fivelock_dashboard.analyst.lights import show_concerns, show_lights
 from fivelock_dashboard.analyst.requests import BADGES, decision
 from fivelock_dashboard.analyst.words import particulars, price, title_of
 from fivelock_dashboard.gauge import show_gauge
-from fivelock_dashboard.navigation import page_at
+from fivelock_dashboard.navigation import PLACES, page_at
 from fivelock_dashboard.widgets import badge, plain, said
 
 
@@ -62,7 +62,7 @@ def _show_up_to_date(rerun: Rerun, dataset: Dataset) -> None:
         news = f"the next {rule.every}" if rule else "a new version of the data"
         words += f" It can run again once {'you add' if steward else 'a steward adds'} {news}."
     st.markdown(f":material/check_circle: {words}")
-    if steward:
+    if steward and "update" in PLACES:
         st.page_link(page_at("update"), label="Update the data", icon=":material/arrow_forward:")
 
 
