@@ -8,9 +8,10 @@ import json
 from dataclasses import dataclass
 from datetime import date
 from functools import cache
-from typing import ClassVar, Literal, TypeAlias, get_args
+from typing import Any, ClassVar, Literal, TypeAlias, get_args
 
 from pydantic import ConfigDict, TypeAdapter
+from pydantic_core import from_json
 
 from fivelock.privacy.accounting import Account, Cost
 from fivelock.privacy.answer import Answer, Row
@@ -555,14 +556,27 @@ def _from_numpy(value: object) -> object:
 
 
 def encode(body: Body) -> str:
-    fields = _adapter(body.kind).dump_python(body, mode="json", warnings=False, fallback=_from_numpy)
-    return json.dumps({"format": body.format, **fields}, separators=(",", ":"))
+    adapter = _adapter(body.kind)
+    try:
+        text = adapter.dump_json(body, ensure_ascii=True, warnings=False, fallback=_from_numpy).decode()
+    except ValueError:
+        # Only the slower, standard module takes half of a surrogate pair, which users' text can hold.
+        fields = adapter.dump_python(body, mode="json", warnings=False, fallback=_from_numpy)
+        text = json.dumps(fields, separators=(",", ":"))
+    return f'{{"format":{body.format},{text[1:]}'
+
+
+def _parsed(text: str) -> Any:
+    try:
+        return from_json(text)
+    except ValueError:
+        return json.loads(text)
 
 
 def decode(kind: str, text: str) -> Body | None:
     """None for an event that is damaged, or that only a newer Fivelock understands."""
     try:
-        fields = json.loads(text)
+        fields = _parsed(text)
         return _adapter(kind).validate_python(fields) if fields["format"] <= FORMAT else None
     except (ValueError, KeyError, TypeError, ArithmeticError):
         return None

@@ -3,7 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from fivelock.locks.words import OWN, counted, figure, listing, percent, quoted, the
 from fivelock.privacy.answer import Answer, Expected, Forecast, Row
@@ -15,8 +15,7 @@ from fivelock.spec.findings import Finding, Status
 GENERAL_FIX = "Merge small groups, hide them with hide_below, narrow the bounds, or spend more."
 
 
-@dataclass(frozen=True)
-class _Served:
+class _Served(NamedTuple):
     """How well one statistic serves one group."""
 
     group: str

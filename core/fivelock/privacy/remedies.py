@@ -15,7 +15,8 @@ from fivelock.spec.errors import BadInput, Refused
 from fivelock.spec.query import COST_FIELDS, By, Query
 
 _MOST_TRIED = 12
-_MOST_MERGED = 1000
+_MOST_KEYS = 10_000
+"""Among more keys than this, trying out a merge takes seconds."""
 
 
 @dataclass(frozen=True)
@@ -81,7 +82,7 @@ def _merge(query: Query, context: Context, weak: set[str]) -> Iterator[Remedy]:
     if len(dimensions) != 1 or not isinstance(dimensions[0], Listed) or query.by[0].merge or query.by[0].other:
         return
     labels = [label for label in dimensions[0].labels if label in weak]
-    if 2 <= len(labels) < len(dimensions[0].labels) and len(labels) <= _MOST_MERGED:
+    if 2 <= len(labels) < len(dimensions[0].labels) <= _MOST_KEYS:
         name = " or ".join(labels) if len(labels) <= 3 else f"{len(labels)} small groups"
         merged = query.replace(by=(query.by[0].replace(merge={name: labels}),))
         if tried := _tried(merged, context):

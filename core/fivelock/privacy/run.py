@@ -1,7 +1,8 @@
 """Running a plan. A release and a simulation take this same path, with different samplers."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import chain, repeat
 
 import numpy as np
 
@@ -51,45 +52,38 @@ def measure(query: Query, context: Context, setting: Setting, meter: Meter, answ
     return estimates
 
 
-def _number(values: Floats | None, index: int) -> float | None:
-    return None if values is None or math.isnan(values[index]) else float(values[index]) + 0.0
-
-
 def rows_of(
     query: Query, context: Context, setting: Setting, estimates: Estimates, doubted: set[StatisticName]
 ) -> Iterator[Row]:
     sizes = estimates[size_statistic(query, context)][0].value if query.hide_below else None
-    for index, group in enumerate(setting.scope.labels()):
-        hidden = isinstance(sizes, np.ndarray) and bool(sizes[index] < (query.hide_below or 0))
-        for name in query.statistics:
-            for estimate in estimates[name]:
-                yield _row(
-                    group, name, estimate, index, hidden, 0 if name in doubted else context.policy.reliable_error
-                )
+    groups = list(setting.scope.labels())
+    hidden = (sizes < (query.hide_below or 0)).tolist() if isinstance(sizes, np.ndarray) else [False] * len(groups)
+    columns = [
+        _rows(groups, hidden, name, estimate, 0 if name in doubted else context.policy.reliable_error)
+        for name in query.statistics
+        for estimate in estimates[name]
+    ]
+    return chain.from_iterable(zip(*columns, strict=True))
 
 
-def _row(
-    group: Mapping[str, str], name: StatisticName, estimate: Estimate, index: int, hidden: bool, tolerance: float
-) -> Row:
-    value = _number(estimate.value, index) if isinstance(estimate.value, np.ndarray) else estimate.value[index]
-    if hidden or value is None:
-        return Row(dict(group), name, None, None, None, False, estimate.q, estimate.bin, hidden, term=estimate.term)
-    low, high = _number(estimate.low, index), _number(estimate.high, index)
-    if estimate.reliable is not None:
-        reliable = bool(estimate.reliable[index])
-    else:
-        reliable = low is not None and high is not None and (high - low) / 2 <= tolerance * abs(float(value))
-        reliable = reliable and (estimate.informed is None or bool(estimate.informed[index]))
-    return Row(
-        dict(group),
-        name,
-        value,
-        low,
-        high,
-        reliable and tolerance > 0,
-        estimate.q,
-        estimate.bin,
-        False,
-        estimate.margin,
-        estimate.term,
-    )
+def _numbers(values: Floats | None) -> Iterable[float | None]:
+    return repeat(None) if values is None else [None if math.isnan(x) else x + 0.0 for x in values.tolist()]
+
+
+def _rows(
+    groups: Sequence[Mapping[str, str]], hidden: Sequence[bool], name: StatisticName, each: Estimate, tolerance: float
+) -> Iterator[Row]:
+    """One estimate's row for each group."""
+    values = _numbers(each.value) if isinstance(each.value, np.ndarray) else each.value
+    numbers = zip(groups, values, _numbers(each.low), _numbers(each.high), strict=False)
+    for index, (group, value, low, high) in enumerate(numbers):
+        if hidden[index] or value is None:
+            yield Row(dict(group), name, None, None, None, False, each.q, each.bin, hidden[index], term=each.term)
+            continue
+        if each.reliable is not None:
+            reliable = bool(each.reliable[index])
+        else:
+            reliable = low is not None and high is not None and (high - low) / 2 <= tolerance * abs(float(value))
+            reliable = reliable and (each.informed is None or bool(each.informed[index]))
+        reliable = reliable and tolerance > 0
+        yield Row(dict(group), name, value, low, high, reliable, each.q, each.bin, False, each.margin, each.term)

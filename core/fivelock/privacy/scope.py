@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from datetime import date
+from functools import lru_cache
 from itertools import pairwise, product
 from typing import TypeAlias
 
@@ -150,15 +151,41 @@ def period_tests(period: str | None, columns: Mapping[str, Column]) -> tuple[Tes
 
 
 def listed(name: str, keys: tuple[Key, ...]) -> Listed:
-    return Listed(name, tuple(label(key) for key in keys), tuple(range(len(keys))))
+    return Listed(name, *_spelt(_Same(keys)))
 
 
 def key_position(value: Key, keys: tuple[Key, ...]) -> int | None:
-    text, number = normalise(label(value)), as_number(value)
-    for position, key in enumerate(keys):
-        if normalise(label(key)) == text or (not isinstance(key, str) and number == float(key)):
-            return position
-    return None
+    places = _places(_Same(keys))
+    return min((places[way] for way in (normalise(label(value)), as_number(value)) if way in places), default=None)
+
+
+@dataclass(frozen=True, eq=False)
+class _Same:
+    """A cache's handle on one very tuple of keys. Equality would be slow, and holds the keys 1, 1.0 and true equal."""
+
+    keys: tuple[Key, ...]
+
+    def __hash__(self) -> int:
+        return id(self.keys)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, _Same) and other.keys is self.keys
+
+
+@lru_cache(maxsize=32)
+def _spelt(same: _Same) -> tuple[tuple[str, ...], tuple[int, ...]]:
+    return tuple(map(label, same.keys)), tuple(range(len(same.keys)))
+
+
+@lru_cache(maxsize=32)
+def _places(same: _Same) -> Mapping[str | float | None, int]:
+    """The first key that each normalised text, and each number, matches."""
+    places: dict[str | float | None, int] = {}
+    for position, key in enumerate(same.keys):
+        places.setdefault(normalise(label(key)), position)
+        if not isinstance(key, str):
+            places.setdefault(float(key), position)
+    return places
 
 
 def _test(condition: Condition, column: Column) -> Test:
@@ -243,9 +270,9 @@ def _listed(by: By, keys: tuple[Key, ...]) -> Listed:
 
     shown = {p: label(keys[p]) for p in (range(len(keys)) if by.keys is None else map(find, by.keys))}
     merged = [(find(key), new) for new, members in by.merge.items() for key in members]
-    if len(dict(merged)) < len(merged):
+    if len(moved := dict(merged)) < len(merged):
         raise refuse(f'A key of "{by.column}" is merged twice.', "Put each key in one merged group.")
-    own = [text for position, text in shown.items() if position not in dict(merged)]
+    own = [text for position, text in shown.items() if position not in moved]
     if clash := first_clash([*own, *by.merge, *([OTHER] if by.other else [])]):
         raise refuse(f'Two groups of "{by.column}" would be called "{clash[1]}".', "Give the merged group a new name.")
     shown.update(merged)

@@ -2,18 +2,17 @@
 
 import contextlib
 import functools
-import gc
 import importlib
 import io
 import shutil
 import sys
 import threading
 import warnings
-from collections.abc import Iterator
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING
 
 from fivelock.spec.errors import BadInput
+from fivelock.workspace.collector import collector_paused
 
 if TYPE_CHECKING:
     from fivelock.report.evidence import Evidence
@@ -50,18 +49,6 @@ def _install_line() -> str:
     return "type this and start Fivelock again: sudo apt-get install libpango-1.0-0 libpangoft2-1.0-0 fonts-dejavu-core"
 
 
-@contextlib.contextmanager
-def _collector_paused() -> Iterator[None]:
-    """Layout makes many objects that stay alive, and searching them for garbage takes a third of its time."""
-    running = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if running:
-            gc.enable()
-
-
 def to_pdf(html: str, attachment: bytes | None = None) -> bytes:
     """Not yet signed. Call only where `pdf_problem` found none."""
     from weasyprint import HTML, Attachment
@@ -78,7 +65,7 @@ def to_pdf(html: str, attachment: bytes | None = None) -> bytes:
             Attachment(file_obj=file, name=FILE_NAME, description=about, created=now, modified=now, relationship="Data")
         )
     try:
-        with _RENDERING, _collector_paused():
+        with _RENDERING, collector_paused():
             page = HTML(string=html, url_fetcher=fetcher)
             pdf: bytes = page.write_pdf(pdf_variant="pdf/a-3a", attachments=attachments)
     except FatalURLFetchingError as error:  # A BaseException, which would pass every caller's handler.

@@ -1,0 +1,201 @@
+"""A whole release beside plain DuckDB, OpenDP and PipelineDP, on the table of ../shared/workload.py.
+
+    python tests/benchmarks/speed.py [--millions 1 10 100] [--folder DIR] [--prepare]
+
+Run it on a quiet machine; it fails where a target is missed. Tables, workspaces and the peers' environments are made
+once and kept in the folder. A hundred million rows need 5 GB of disk, and 10 GB of memory to be made up.
+"""
+
+import argparse
+import json
+import os
+import resource
+import shutil
+import statistics
+import subprocess
+import sys
+import time
+from itertools import count
+from pathlib import Path
+
+HERE = Path(__file__).resolve().parent
+WORKLOAD = HERE.parents[2] / "shared" / "workload.py"
+PEERS = {"opendp": "opendp[polars]==0.16.0", "pipeline-dp": "pipeline-dp==0.3.1"}
+LARGEST_FOR = {"opendp": 10, "pipeline-dp": 1}
+"""Millions of rows. Beyond these a peer takes minutes, and many gigabytes."""
+RUNS = 7
+SHOPS = 100_000
+MEMORY_LIMIT = 4 * 10**9
+PLAIN = "SELECT region, count(*), sum(amount), avg(amount) FROM read_parquet(?) GROUP BY region"
+ASKED = {"statistics": ["count", "sum", "mean"], "column": "amount", "by": ["region"]}
+CASES = {
+    "declared caps": {"max_rows": 20},
+    "automatic caps": {},
+    "Gaussian noise, automatic caps": {"noise": "gaussian", "delta": 1e-9},
+    "100,000 groups": {"max_rows": 20, "by": ["shop"]},
+}
+
+
+def register(table, folder):
+    import pyarrow.parquet as pq
+
+    import fivelock
+
+    spec = {
+        "dataset": {"name": "workload", "source": table, "unit": "user_id"},
+        "budget": {"epsilon": 900, "delta": 1e-7},
+        "policy": {"amber_epsilon": 900, "red_epsilon": 1000},
+        "columns": {"amount": {"bounds": [0, 500]}, "region": {"keys": [f"R{index:02d}" for index in range(50)]}},
+    }
+    if "shop" in pq.read_schema(table).names:
+        spec["columns"]["shop"] = {"keys": list(range(SHOPS))}
+    started = time.perf_counter()
+    fivelock.Workspace(folder).register(fivelock.Spec(**spec))
+    return {"registering": [time.perf_counter() - started]}
+
+
+def add_shops(table):
+    import numpy as np
+    import pyarrow.parquet as pq
+
+    rows = pq.read_table(table)
+    pq.write_table(rows.append_column("shop", [np.random.default_rng(1).integers(0, SHOPS, len(rows))]), table)
+
+
+def releases(table, folder, *names):
+    """The plain query and each case take turns, so that all meet the same machine."""
+    resource.setrlimit(resource.RLIMIT_DATA, (MEMORY_LIMIT, MEMORY_LIMIT))
+    import duckdb
+
+    import fivelock
+
+    dataset, plain, turn = fivelock.Workspace(folder).dataset("workload"), duckdb.connect(), count()
+    times = {name: [] for name in ("plain", *names)}
+    for _ in range(1 + (RUNS if len(names) > 1 else 3)):
+        for name, taken in times.items():
+            started = time.perf_counter()
+            if name == "plain":
+                plain.execute(PLAIN, [table]).fetchall()
+            # A new ε each time, or the answer would be replayed.
+            elif dataset.release(fivelock.Query(**ASKED | CASES[name], epsilon=1 + next(turn) / 1e6)).replayed:
+                raise AssertionError("A replay is no measurement.")
+            taken.append(time.perf_counter() - started)
+    return {name: taken[1:] for name, taken in times.items()}
+
+
+def measured(*command):
+    """The median seconds of what a new process timed, and its peak memory in GB."""
+    with subprocess.Popen(list(map(str, command)), stdout=subprocess.PIPE) as process:
+        printed = process.stdout.read()
+        _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        sys.exit(f"This failed: {command}")
+    peak = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9
+    return {name: statistics.median(times) for name, times in json.loads(printed).items()}, peak
+
+
+def peer_python(folder, name):
+    home = folder / name
+    if not (home / "ready").exists():
+        subprocess.run([sys.executable, "-m", "venv", "--clear", home], check=True)
+        subprocess.run([home / "bin" / "pip", "install", "--quiet", PEERS[name], "pyarrow"], check=True)
+        (home / "ready").touch()
+    return home / "bin" / "python"
+
+
+def prepared(folder, millions, shops=False):
+    workspace = folder / f"{millions}m{'-shops' * shops}"
+    table = workspace.with_suffix(".parquet")
+    if not workspace.exists():
+        subprocess.run([sys.executable, WORKLOAD, str(millions * 10**6), table], check=True)
+        if shops:
+            subprocess.run([sys.executable, __file__, "shops", table], check=True, capture_output=True)
+        shutil.rmtree(draft := folder / "draft", ignore_errors=True)
+        times, peak = measured(sys.executable, __file__, "register", table, draft)
+        print(f"{millions}M rows registered in {times['registering']:.0f} s, with {peak:.2f} GB", flush=True)
+        draft.rename(workspace)
+    return table, workspace
+
+
+def own(table, workspace, *names):
+    """On a copy, so that every run starts from an empty ledger."""
+    shutil.rmtree(copy := workspace.with_name("copy"), ignore_errors=True)
+    shutil.copytree(workspace, copy)
+    try:
+        return measured(sys.executable, __file__, "releases", table, copy, *names)
+    finally:
+        shutil.rmtree(copy)
+
+
+def help_time():
+    times = []
+    for _ in range(RUNS):
+        started = time.perf_counter()
+        subprocess.run([Path(sys.executable).with_name("fivelock"), "--help"], check=True, capture_output=True)
+        times.append(time.perf_counter() - started)
+    return statistics.median(times)
+
+
+def compare(folder, millions):
+    table, workspace = prepared(folder, millions)
+    times, peak = own(table, workspace, "declared caps", "automatic caps")
+    peaks = dict.fromkeys(["declared caps", "automatic caps"], peak)
+    for name in list(CASES)[2:] if millions == 10 else []:
+        other, peaks[name] = own(*prepared(folder, millions, "by" in CASES[name]), name)
+        times[name] = other[name]
+    for name in PEERS:
+        if millions <= LARGEST_FOR[name]:
+            other, peaks[name] = measured(peer_python(folder, name), HERE / "_peers.py", name, table, 3)
+            times[name] = other["peer"]
+    print(f"\n{millions}M rows")
+    for name, seconds in times.items():
+        memory = f"{peaks[name]:5.2f} GB" if name in peaks else ""
+        print(f"  {name:32} {seconds:7.3f} s {seconds / times['plain']:7.1f} × plain  {memory}", flush=True)
+    return times, peak
+
+
+def targets(results):
+    """(What, as measured, at most)."""
+    yield "fivelock --help, seconds", help_time(), 0.5
+    if 10 in results:
+        times, peak = results[10]
+        yield "declared caps, times plain", times["declared caps"] / times["plain"], 8
+        yield "automatic caps, times plain", times["automatic caps"] / times["plain"], 12
+        yield "automatic caps, times OpenDP", times["automatic caps"] / times["opendp"], 0.1
+        yield "memory at 10M rows, GB", peak, 1
+        yield "100,000 groups, seconds", times["100,000 groups"], 10
+    if {10, 100} <= results.keys():
+        for name in ("declared caps", "automatic caps"):
+            yield f"{name}, 100M over 10M", results[100][0][name] / results[10][0][name], 12
+        yield "memory at 100M rows, GB", results[100][1], MEMORY_LIMIT / 1e9
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--millions", type=int, nargs="+", default=[1, 10, 100])
+    parser.add_argument("--folder", type=Path, default=HERE.parents[1] / ".venvs" / "speed")
+    parser.add_argument("--prepare", action="store_true", help="make the tables and environments, and time nothing")
+    options = parser.parse_args()
+    if not WORKLOAD.exists():
+        print("../shared is absent, so there is no table to time.")
+        return 0
+    options.folder.mkdir(parents=True, exist_ok=True)
+    for name in PEERS:
+        peer_python(options.folder, name)
+    for millions in options.millions:
+        prepared(options.folder, millions)
+        prepared(options.folder, millions, shops=millions == 10)
+    if options.prepare:
+        return 0
+    found = list(targets({millions: compare(options.folder, millions) for millions in options.millions}))
+    print()
+    for what, value, most in found:
+        print(f"{what:34} {value:7.3f}  target {most:g}{'' if value <= most else '  MISSED'}")
+    return int(any(value > most for _, value, most in found))
+
+
+if __name__ == "__main__":
+    if step := {"register": register, "shops": add_shops, "releases": releases}.get("".join(sys.argv[1:2])):
+        print(json.dumps(step(*sys.argv[2:])))
+    else:
+        sys.exit(main())
