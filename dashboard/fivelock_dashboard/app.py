@@ -7,7 +7,7 @@ from fivelock_dashboard import keeping
 from fivelock_dashboard.door import is_admitted, show_account, show_door
 from fivelock_dashboard.navigation import PLACES, Place, menu, page_at
 from fivelock_dashboard.session import rights
-from fivelock_dashboard.sidebar import show_sidebar, show_strip
+from fivelock_dashboard.sidebar import show_open_dataset
 from fivelock_dashboard.theme import ICON, LOGO, STYLE
 from fivelock_dashboard.widgets import show_error
 
@@ -32,8 +32,7 @@ def draw() -> None:
     try:
         with st.sidebar:
             show_account()
-            show_sidebar()
-        show_strip()
+        show_open_dataset()
         if place.is_open_to(held):
             page.run()
         else:

@@ -34,25 +34,30 @@ class Place:
 
 PLACES = {
     "start": Place("", "Start", "home", "analyst.start"),
-    "ask": Place("Analyst", "Ask", "help", "analyst.ask", _ASKERS),
-    "batch": Place("Analyst", "Batch", "playlist_add_check", "analyst.batch", _ASKERS),
-    "saved": Place("Analyst", "Saved analyses", "bookmarks", "saved.analyses"),
-    "requests": Place("Analyst", "Requests", "hourglass_top", "analyst.requests", _ASKERS),
-    "releases": Place("Records", "Releases", "table_chart", "analyst.releases"),
-    "budget": Place("Records", "Budget", "speed", "analyst.budget"),
-    "ledger": Place("Records", "Ledger", "receipt_long", "dpia.ledger"),
-    "assessment": Place("Records", "Assessment", "checklist", "dpia.questionnaire"),
-    "report": Place("Records", "Report", "description", "analyst.report"),
-    "add-table": Place("Steward", "Add a table", "upload_file", "steward.add_table", ("uploader",)),
-    "review": Place("Steward", "Review", "visibility_lock", "steward.review", ("steward",)),
-    "allocations": Place("Steward", "Allocations", "pie_chart", "steward.allocations", ("steward",)),
-    "queue": Place("Officer", "Queue", "inbox", "officer.queue", ("officer",)),
-    "overview": Place("Officer", "Overview", "monitoring", "officer.overview", ("officer",)),
-    "policy": Place("Officer", "Policy", "policy", "officer.policy", ("workspace officer",)),
-    "verify": Place("Auditor", "Verify", "verified", "dpia.verify"),
-    "auditor": Place("Auditor", "Compare libraries", "science", "auditor"),
+    "add-table": Place("Prepare the data", "Add a table", "upload_file", "steward.add_table", ("uploader",)),
+    "spark": Place("Prepare the data", "Spark", "hub", "steward.spark", ("uploader", "steward")),
+    "update": Place("Prepare the data", "Update the data", "update", "steward.update", ("steward",)),
+    "review": Place("Prepare the data", "Review", "visibility_lock", "steward.review", ("steward",)),
+    "allocations": Place("Prepare the data", "Allocations", "pie_chart", "steward.allocations", ("steward",)),
+    "ask": Place("Analyse", "Ask", "help", "analyst.ask", _ASKERS),
+    "ab-test": Place("Analyse", "A/B test", "compare_arrows", "analyst.experiment", _ASKERS),
+    "custom": Place("Analyse", "Custom statistic", "extension", "analyst.custom", _ASKERS),
+    "batch": Place("Analyse", "Batch", "playlist_add_check", "analyst.batch", _ASKERS),
+    "record": Place("Analyse", "Record a release", "post_add", "analyst.record", _ASKERS),
+    "requests": Place("Analyse", "Requests", "hourglass_top", "analyst.requests", _ASKERS),
+    "releases": Place("Results", "Releases", "table_chart", "analyst.releases"),
+    "saved": Place("Results", "Saved analyses", "bookmarks", "saved.analyses"),
+    "budget": Place("Results", "Budget", "speed", "analyst.budget"),
+    "ledger": Place("Results", "Ledger", "receipt_long", "dpia.ledger"),
+    "queue": Place("Oversee", "Queue", "inbox", "officer.queue", ("officer",)),
+    "overview": Place("Oversee", "Overview", "monitoring", "officer.overview", ("officer",)),
+    "policy": Place("Oversee", "Policy", "policy", "officer.policy", ("workspace officer",)),
+    "assessment": Place("Evidence", "Assessment", "checklist", "dpia.questionnaire"),
+    "report": Place("Evidence", "Report", "description", "analyst.report"),
+    "verify": Place("Evidence", "Verify", "verified", "dpia.verify"),
+    "auditor": Place("Evidence", "Compare libraries", "science", "auditor"),
 }
-"""By the path in the page's URL."""
+"""By the path in the page's URL, in the order of the work."""
 
 
 def page_at(path: str, shown: bool = True) -> st.Page:
@@ -72,6 +77,9 @@ def menu(rights: frozenset[Right] | None = None) -> dict[str, list[st.Page]]:
     sections: dict[str, list[st.Page]] = {}
     for path, place in PLACES.items():
         sections.setdefault(place.section, []).append(page_at(path, rights is None or place.is_open_to(rights)))
+    if rights and rights.isdisjoint(_ASKERS):
+        # Someone who only oversees starts from what waits for them.
+        return {name: sections[name] for name in ("", "Oversee")} | sections
     return sections
 
 

@@ -34,6 +34,6 @@ THEME: dict[str, object] = {
     "theme.headingFontWeights": [700, 600, 600, 600, 600, 600],
     "theme.metricValueFontSize": "1.6rem",
     "theme.showWidgetBorder": True,
-    "theme.paddingTop": "3.25rem",
+    "theme.paddingTop": "0.25rem",
     "theme.paddingBottom": "4rem",
 }

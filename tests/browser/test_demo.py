@@ -83,7 +83,16 @@ def test_a_red_lock_disables_the_button_and_says_why(tab, demo):
     assert demo.balance() == before
 
     tab.go("Releases")
+    tab.page.reload()
+    tab.idle()
     tab.go("Ask")
     expect(tab.page.get_by_label("ε", exact=True)).to_have_value("3.5")
     tab.unfold("Lock 3's test of the noise")
     expect(tab.page.get_by_text("Exact Laplace noise keeps to the dashed line.")).to_be_visible()
+
+    strip = tab.page.locator(".st-key-strip")
+    expect(strip).to_be_hidden()
+    tab.page.set_viewport_size({"width": 768, "height": 900})
+    tab.open("budget", dataset="rand-demo")
+    expect(strip).to_be_visible()
+    expect(strip).to_contain_text(re.compile(r"Budget left: \d+% · rand-demo\s*Protects each person"))

@@ -43,6 +43,18 @@ def test_practice_mode_is_marked_and_offers_nothing_that_spends_or_leaves_the_pa
     assert [entry.kind for entry in dataset.entries()] == ["registered"]
 
 
+def test_while_practising_a_batch_cannot_be_released():
+    register("pay")
+    (draft := Draft("pay", COUNT)).add_to_batch(COUNT)
+    visit = Visit("ask", drafts={"pay": draft})
+    visit.set("toggle", "Practice mode", True)
+    visit.path = "batch"
+    visit.run()
+    visit.run()
+    assert visit.find("button", "Release").disabled
+    assert "Practice mode is on" in visit.text()
+
+
 def test_a_half_built_question_and_a_batch_outlast_a_reload_in_the_same_browser_only(monkeypatch):
     register("pay")
     first = Visit("ask", drafts={"pay": Draft("pay", COUNT)})

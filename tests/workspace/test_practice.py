@@ -6,7 +6,7 @@ from itertools import product
 import pandas as pd
 import pytest
 
-from fivelock import Query, Refused, Workspace
+from fivelock import BadInput, Query, Workspace
 from fivelock.governance.harm import QUESTIONS, starting_epsilon
 from fivelock.spec.dataset import Spec
 
@@ -63,8 +63,8 @@ def test_a_period_is_filled_with_rows_even_when_its_budget_is_spent(tmp_path):
     assert dataset.practise(query).rows[0].value == pytest.approx(4000, abs=200)
 
 
-def test_a_query_that_cannot_be_planned_is_refused(dataset):
-    with pytest.raises(Refused, match="salary"):
+def test_a_query_that_cannot_be_planned_is_explained(dataset):
+    with pytest.raises(BadInput, match="salary"):
         dataset.practise(Query(statistics=["mean"], column="salary", **CHEAP))
 
 

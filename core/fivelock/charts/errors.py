@@ -77,7 +77,7 @@ def _chart(errors: Sequence[_Error], limit: float, title: str, most: int) -> alt
     ]
     x = alt.X(
         "error:Q",
-        title=f"{title}, as a share of the value (dashed line: the {percent(limit)} limit)",
+        title=f"{title}, as a share of the value (dashed: {percent(limit)} limit)",
         scale=alt.Scale(domain=[0, end * 1.25], nice=False),
         axis=alt.Axis(format="~%", tickCount=5, grid=False),
     )

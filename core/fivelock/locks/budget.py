@@ -177,8 +177,11 @@ def _consistency(facts: Facts, plan: Plan) -> Finding:
 
 
 def _like_earlier(query: Query, earlier: tuple[Query, ...]) -> Iterator[Finding]:
-    alike = [each for each in reversed(earlier) if (each.by, set(each.where)) == (query.by, set(query.where))]
-    alike = [each for each in alike if (each.column, each.period) == (query.column, query.period)]
+    # The cheap tests come first, since a ledger may hold thousands of queries.
+    where = set(query.where)
+    alike = [each for each in reversed(earlier) if (each.column, each.period) == (query.column, query.period)]
+    alike = [each for each in alike if bool(each.where) == bool(where) and set(each.where) == where]
+    alike = [each for each in alike if each.by == query.by]
     # These take a query of their own, and what they measure is not in `column`.
     alike = [each for each in alike if not (each.experiment or each.custom or query.experiment or query.custom)]
     # A model shares no measurement with anything else.

@@ -31,18 +31,33 @@ def extract(
     kinds: Sequence[str] = (),
 ) -> tuple[Line, ...]:
     """`entries` is the whole ledger. Days are in UTC, and both count. No people, or no kinds, means all."""
-    if start and end and start > end:
-        raise BadInput(f"The first day, {start}, is after the last, {end}. Swap them.")
+    return chosen(lines_of(entries), start, end, people, kinds)
+
+
+def lines_of(entries: Sequence[Entry]) -> tuple[Line, ...]:
     lines, charges, last = [], dict[str | None, Cost](), None
     for entry in entries:
         if entry.cost:
             charges[entry.period], last = charges.get(entry.period, Cost()) + entry.cost, entry.period or last
         spent = spent_in(charges, last)
-        in_time = str(start or date.min) <= entry.at[:10] <= str(end or date.max)
-        if in_time and (not people or entry.actor in people) and (not kinds or entry.kind in kinds):
-            part = float(entry.cost.amount / (spent.amount or 1)) if entry.cost else None
-            lines.append(Line(entry, None if part is None else round(entry.share_spent * part, 14), spent))
+        part = float(entry.cost.amount / (spent.amount or 1)) if entry.cost else None
+        lines.append(Line(entry, None if part is None else round(entry.share_spent * part, 14), spent))
     return tuple(lines)
+
+
+def chosen(
+    lines: Sequence[Line], start: date | None, end: date | None, people: Sequence[str], kinds: Sequence[str]
+) -> tuple[Line, ...]:
+    if start and end and start > end:
+        raise BadInput(f"The first day, {start}, is after the last, {end}. Swap them.")
+    first, last = str(start or date.min), str(end or date.max)
+    return tuple(
+        line
+        for line in lines
+        if first <= line.entry.at[:10] <= last
+        and (not people or line.entry.actor in people)
+        and (not kinds or line.entry.kind in kinds)
+    )
 
 
 def to_frame(lines: Sequence[Line], account: Account) -> "pd.DataFrame":

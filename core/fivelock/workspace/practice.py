@@ -47,7 +47,8 @@ def practise(query: Query, context: Context, declared: Spec, actor: str, temp: P
         definition = define(query.custom, context.columns, context.policy)
         found = joined(found, *estimated(definition, found, plan.family, context.policy.reliable_error))
     size = f"{units:,} made-up {about.units_name}"
-    note = f"Practice: this is about {size}, drawn from the declarations alone. It says nothing about the real rows."
+    note = f"Practice: this is about {size}, drawn from the declarations alone. "
+    note += "It says nothing about the real rows, nor about how reliable their answer would be."
     if units < (about.size_hint or 0):
         note += " The real table is larger, so its answer would be surer."
     return Release(

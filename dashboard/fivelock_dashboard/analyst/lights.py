@@ -17,7 +17,7 @@ QUESTIONS: Mapping[LockName, str] = {
 
 
 def show_lights(lights: Sequence[Light]) -> None:
-    with st.container(horizontal=True, horizontal_alignment="distribute", border=True):
+    with st.container(horizontal=True, horizontal_alignment="distribute", border=True, gap="xsmall"):
         for number, light in enumerate(lights, 1):
             st.markdown(f"**{number} {LOCK_TITLES[light.lock]}**  \n{badge(light.status)}", width="content")
 

@@ -18,7 +18,15 @@ MARK = ":violet-badge[:material/school: Practice: made-up rows]"
 def practice_switch(dataset: Dataset) -> bool:
     """Whether the mode is on. A page that draws this must then offer no button that spends."""
     hint = "Learn for free: answers come from made-up rows, and no budget is spent."
-    return st.toggle("Practice mode", help=hint, **kept(f"{dataset.name}/practice"))
+    return st.toggle("Practice mode", help=hint, **kept(_key(dataset)))
+
+
+def is_practising(dataset: Dataset) -> bool:
+    return bool(st.session_state.get(_key(dataset)))
+
+
+def _key(dataset: Dataset) -> str:
+    return f"{dataset.name}/practice"
 
 
 def show_practice(check: Check, dataset: Dataset, show: Callable[[Release], None]) -> None:

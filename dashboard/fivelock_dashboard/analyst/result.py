@@ -53,7 +53,9 @@ def show_result(release: Release, spec: Spec) -> None:
     if len(rows) > 1 and rows[0].statistic != "mode":
         st.markdown(f"#### Which {'bars' if rows[0].bin else 'groups'} got a reliable answer?", anchors=False)
         reliable = sum(row.reliable for row in rows)
-        st.markdown(f"{reliable:,} of {len(rows):,}." + (" The worst served come first." * (len(rows) > MANY_GROUPS)))
+        st.markdown(
+            f"{reliable:,} of {len(rows):,} did." + (" The worst served come first." * (len(rows) > MANY_GROUPS))
+        )
         show_chart(charts.subgroup_chart(rows, spec.policy.reliable_error), len(rows))
         with st.expander("Shares and differences, for free"):
             if not rows[0].bin:

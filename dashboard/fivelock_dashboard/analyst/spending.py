@@ -10,6 +10,7 @@ from fivelock.locks import Check
 from fivelock.privacy.accounting import Cost
 from fivelock.workspace import Dataset, Request
 from fivelock_dashboard.analyst.draft import essence
+from fivelock_dashboard.analyst.practice import is_practising
 from fivelock_dashboard.analyst.requests import BADGES, decision
 from fivelock_dashboard.analyst.words import price
 from fivelock_dashboard.clicks import watch
@@ -36,7 +37,8 @@ def release_button(checks: Sequence[Check], dataset: Dataset, verb: str = "Relea
     shown = sha256(repr((verb, waits, [(essence(check.query), check.cost) for check in checks])).encode()).hexdigest()
     # A batch has no field for a purpose: its questions bring theirs along.
     aimless = waits and primary and len(checks) == 1 and not checks[0].query.purpose.strip()
-    shut = bool(refusals) or aimless or (waits and request is not None)
+    practising = is_practising(dataset)
+    shut = practising or bool(refusals) or aimless or (waits and request is not None)
     if refusals:
         title = verb
     elif waits:
@@ -57,6 +59,8 @@ def release_button(checks: Sequence[Check], dataset: Dataset, verb: str = "Relea
     watch(f"release-{shown}", clicked)
     if refusals:
         st.markdown(f":red[**Cannot be released, because a lock is red.**] {said(refusals[0].message)}")
+    elif practising:
+        st.caption("Practice mode is on, so this spends nothing. Turn it off on Ask.")
     elif aimless:
         st.caption("**Still to do:** Give a purpose, for the officer to read.")
     return clicked and not shut

@@ -10,12 +10,13 @@ from fivelock.charts.labels import percent
 from fivelock.privacy.accounting import Account, Cost
 from fivelock.tables.export import to_csv, to_xlsx
 from fivelock.workspace import Dataset
-from fivelock.workspace.extract import Line, extract, to_frame
+from fivelock.workspace.extract import Line, chosen, lines_of, to_frame
 from fivelock_dashboard.analyst.chain import chain_fault
 from fivelock_dashboard.analyst.display import show_table
 from fivelock_dashboard.analyst.words import file_name
 from fivelock_dashboard.dpia.cards import FIRST_DAY, LAST_DAY
 from fivelock_dashboard.session import needed_dataset
+from fivelock_dashboard.visits import during_visit
 from fivelock_dashboard.widgets import plain
 
 _MOST_SHOWN = 500
@@ -41,7 +42,7 @@ def page() -> None:
     actors, kinds = sorted({entry.actor for entry in entries}), sorted({entry.kind for entry in entries})
     people = who.multiselect("Person", actors, placeholder="Everyone", key="ledger_people")
     kinds = what.multiselect("Kind", kinds, format_func=_kind, placeholder="Every kind", key="ledger_kinds")
-    lines = extract(entries, start, end, people, kinds)
+    lines = chosen(during_visit("lines", entries[-1].hash, lambda: lines_of(entries)), start, end, people, kinds)
     if not lines:
         st.info("No event matches. Widen the dates, or clear a filter.", icon=":material/filter_alt:")
         return

@@ -27,7 +27,7 @@ def cost(form: Form) -> tuple[str, float]:
     """The field of `Query` that states the cost, and its value."""
     draft = form.draft
     seeded = next((field for field in COST_FIELDS if getattr(draft.seed, field) is not None), "share")
-    left, right = st.columns(2)
+    left, right = st.columns([3, 2])
     way = left.selectbox(
         "Set the cost by",
         list(_WAYS),
@@ -47,8 +47,8 @@ def cost(form: Form) -> tuple[str, float]:
     return way, given if given is not None and amount == first else shifted(amount, -places)
 
 
-def technical(form: Form, about: About, account: Account, way: str, private: bool, ranks: bool) -> dict[str, object]:
-    draft, seed, unit = form.draft, form.draft.seed, plain(about.unit_name)
+def noise_and_delta(form: Form, account: Account, way: str, private: bool) -> dict[str, object]:
+    draft, seed = form.draft, form.draft.seed
     noise = st.selectbox(
         "Noise", list(_NOISES), position(list(_NOISES), seed.noise), _NOISES.__getitem__, **draft.kept("noise")
     )
@@ -60,7 +60,11 @@ def technical(form: Form, about: About, account: Account, way: str, private: boo
         f"{usual:g}" if usual else "automatic",
         "The chance that the guarantee fails outright. Only private labels and Gaussian noise need any.",
     )
-    fields: dict[str, object] = {"noise": noise, "delta": usual if delta is None else delta}
+    return {"noise": noise, "delta": usual if delta is None else delta}
+
+
+def technical(form: Form, about: About, account: Account, way: str, private: bool, ranks: bool) -> dict[str, object]:
+    seed, unit, fields = form.draft.seed, plain(about.unit_name), noise_and_delta(form, account, way, private)
     caps = {
         "max_rows": (f"Most rows of one {unit}", "auto"),
         "max_groups": (f"Most groups of one {unit}", "as the rows imply"),
