@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from fivelock.locks import Check
+    from fivelock.models.estimator import load_model
     from fivelock.spec.claims import Claim
     from fivelock.spec.dataset import Spec
     from fivelock.spec.errors import BadInput, Pending, Refused
@@ -26,6 +27,7 @@ __all__ = [
     "Release",
     "Spec",
     "Workspace",
+    "load_model",
     "load_spec",
 ]
 
@@ -43,6 +45,7 @@ _MODULES = {
     "Release": "workspace",
     "Spec": "spec.dataset",
     "Workspace": "workspace",
+    "load_model": "models.estimator",
     "load_spec": "spec.files",
 }
 

@@ -1,5 +1,6 @@
 """`fivelock check` and `fivelock run`."""
 
+import json
 from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
@@ -34,10 +35,17 @@ Share: TypeAlias = Annotated[
 ]
 Verbose: TypeAlias = Annotated[bool, typer.Option("--verbose", "-v", help="Also show green findings and the plan.")]
 
-_ALWAYS_SAID = ("utility.power", "utility.rounds_idle", "parameters.period_unit", "parameters.lifetime_ok", "utility.expected", "utility.threshold")
+_ALWAYS_SAID = (
+    "utility.power",
+    "utility.rounds_idle",
+    "parameters.period_unit",
+    "parameters.lifetime_ok",
+    "utility.expected",
+    "utility.threshold",
+)
 
 
-def _print_check(check: "Check", *, verbose: bool) -> None:
+def print_check(check: "Check", *, verbose: bool) -> None:
     cost = "a free replay" if check.replay else cost_words(check.figures) if check.plan else "cannot be planned"
     say(f"{', '.join(filter(None, [check.query.title, check.query.period]))}: {cost}", "bold")
     for finding in check.findings:
@@ -103,7 +111,7 @@ def check(
         for claim in claims:
             print_claim_check(claim, verbose=verbose)
         for each in checks:
-            _print_check(each, verbose=verbose)
+            print_check(each, verbose=verbose)
         if red:
             asked = len(checks) + len(claims)
             say(f"A lock is red for {red} of {asked}, so a run would be refused. Nothing was spent.", "bold red")
@@ -117,7 +125,7 @@ def check(
         raise typer.Exit(3)
 
 
-def _print_release(release: "Release", *, verbose: bool) -> None:
+def print_release(release: "Release", *, verbose: bool) -> None:
     from fivelock.privacy.rounding import shown
 
     cost = "replayed, free" if release.replayed else cost_words(release.cost)
@@ -133,13 +141,17 @@ def _print_release(release: "Release", *, verbose: bool) -> None:
         print_table([*columns, "statistic", "value", "95% interval", ""], rows, (len(columns) + 1, len(columns) + 2))
     for note in release.answer.notes:
         say(f"  {note}")
+    if release.answer.model:
+        from fivelock.cli.models import print_model
+
+        print_model(release.answer.model)
     print_lights(release.lights, verbose=verbose)
     for line in release.explanation if verbose else ():
         say(f"  Plan: {line}")
     say()
 
 
-def _export(dataset: "Dataset", releases: Sequence["Release"], csv: Path | None, xlsx: Path | None) -> None:
+def export(dataset: "Dataset", releases: Sequence["Release"], csv: Path | None, xlsx: Path | None) -> None:
     from fivelock.workspace import combined_csv, combined_xlsx
 
     for path, what, convert in ((csv, "CSV", combined_csv), (xlsx, "xlsx", combined_xlsx)):
@@ -157,6 +169,7 @@ def run(
     reason: Annotated[str | None, typer.Option(help="Why, for the ledger. It goes with --override.")] = None,
     csv: Annotated[Path | None, typer.Option(help="Also write the answers to this CSV file.")] = None,
     xlsx: Annotated[Path | None, typer.Option(help="Also write the answers to this workbook.")] = None,
+    model: Annotated[Path | None, typer.Option(help="Also write the spec's one model to this JSON file.")] = None,
     run_id: Annotated[
         str | None, typer.Option(help="For a scheduler: a retry with this id replays, even if the data has changed.")
     ] = None,
@@ -174,14 +187,22 @@ def run(
             "--override and --reason go together; give both. To change a budget or unit, use fivelock amend."
         )
     loaded = load_spec(spec)
-    for path in filter(None, (csv, xlsx)):
+    if model and (models := sum(bool(query.model) for query in loaded.queries)) != 1:
+        raise BadInput(
+            f"--model writes one model, and the spec trains {models}. With --json, each release has its own."
+        )
+    for path in filter(None, (csv, xlsx, model)):
         require_writable(path, spec, loaded.dataset.source)
     opened = Workspace(workspace)
     with naming(spec), progress_bar() as progress:
         overrides = dict.fromkeys(override or (), reason or "")
         done = run_once(opened, loaded, run_id, share=share, overrides=overrides, progress=progress)
     dataset, releases = done.dataset, done.releases
-    _export(dataset, releases, csv, xlsx)
+    export(dataset, releases, csv, xlsx)
+    for trained in (each for each in releases if each.answer.model):
+        if model:
+            write_file(model, json.dumps(trained.to_model().to_json(), indent=2).encode())
+            dataset.record_export(f'the model "{trained.name}" as JSON')
     ask_about_overlaps(dataset)
     charged = done.periods
     if as_json:
@@ -190,6 +211,7 @@ def run(
     for receipt in done.receipts:
         print_receipt(receipt, verbose=verbose)
     for release in releases:
-        _print_release(release, verbose=verbose)
-    say(INTERVAL_MEANING if releases else f'"{dataset.name}" is registered. The spec has no [[query]].', "dim")
+        print_release(release, verbose=verbose)
+    if not releases or not all(release.query.experiment for release in releases):
+        say(INTERVAL_MEANING if releases else f'"{dataset.name}" is registered. The spec has no [[query]].', "dim")
     print_budget(dataset, charged)

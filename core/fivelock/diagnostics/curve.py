@@ -15,7 +15,7 @@ from fivelock.spec.errors import BadInput, Refused
 from fivelock.spec.query import COST_FIELDS, Query
 from fivelock.spec.wall import Confidential
 
-_FACTORS = (0.1, 0.3, 1, 3, 10)
+FACTORS = (0.1, 0.3, 1, 3, 10)
 _TRIALS = 100
 _CHOOSING_TRIALS = 12
 
@@ -23,22 +23,27 @@ _CHOOSING_TRIALS = 12
 def error_curve(material: Material, query: Query) -> Confidential[tuple[CurvePoint, ...]]:
     """The query at a tenth of its ε up to ten times it, whether or not the budget could pay."""
     context, points = material.context, list[CurvePoint]()
+    if query.model:
+        raise BadInput("A model has scores and no single error. Use study_model, which draws them against ε.")
     own = make_plan(query, context)
     with material.source() as source:
-        for done, factor in enumerate(_FACTORS):
-            material.progress(f"Simulating at {factor:g} times the cost", done / len(_FACTORS))
+        for done, factor in enumerate(FACTORS):
+            material.progress(f"Simulating at {factor:g} times the cost", done / len(FACTORS))
             try:
-                plan = own if factor == 1 else make_plan(_scaled(query, own, factor), context)
+                plan = own if factor == 1 else make_plan(scaled_query(query, own, factor), context)
             except (BadInput, Refused):
                 continue
-            pure = plan.family == "laplace"
-            epsilon = float(plan.amount if pure else epsilon_of(float(plan.amount), float(plan.conversion_delta)))
             trials = run_trials(material, plan, query, source, _CHOOSING_TRIALS if chooses(plan) else _TRIALS)
-            points += _points(trials, epsilon, current=factor == 1)
+            points += _points(trials, epsilon_spent(plan), current=factor == 1)
     return Confidential(tuple(points))
 
 
-def _scaled(query: Query, plan: Plan, factor: float) -> Query:
+def epsilon_spent(plan: Plan) -> float:
+    pure = plan.family == "laplace"
+    return float(plan.amount if pure else epsilon_of(float(plan.amount), float(plan.conversion_delta)))
+
+
+def scaled_query(query: Query, plan: Plan, factor: float) -> Query:
     """The query with its own kind of noise, made smaller by this factor."""
     amount = float(plan.amount)
     cost = {"epsilon": amount * factor} if plan.family == "laplace" else {"rho": amount * factor**2}

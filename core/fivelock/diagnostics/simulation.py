@@ -6,12 +6,14 @@ from fivelock.diagnostics import advice
 from fivelock.diagnostics.clipping import compare
 from fivelock.diagnostics.errors import distances, flips, group_errors, subgroup_errors
 from fivelock.diagnostics.material import Material, declaring
+from fivelock.diagnostics.model_study import TooFewRows, study_model
 from fivelock.diagnostics.results import GroupError, Simulation
 from fivelock.diagnostics.subgroups import subgrouping
 from fivelock.diagnostics.trials import Trials, run_trials
 from fivelock.locks.data import clamps
 from fivelock.privacy.planner import make_plan
 from fivelock.privacy.scope import scope_of
+from fivelock.spec.findings import Finding
 from fivelock.spec.query import Query
 from fivelock.spec.wall import Confidential
 
@@ -21,7 +23,10 @@ _TRIALS = 200
 def simulate(material: Material, query: Query, subgroup: str | None = None) -> Confidential[Simulation]:
     """`subgroup` is any column of the table, declared or not. Raises what planning the query raises."""
     context, subgroup = material.context, subgroup or None
+    if query.model:
+        return Confidential(_of_model(material, query, subgroup))
     plan = make_plan(query, context)
+    material.progress("Totalling the rows, and adding noise many times", 0.1)
     with material.source() as source:
         trials = run_trials(material, plan, query, source, _TRIALS)
     errors = by_subgroup = group_errors(trials)
@@ -41,6 +46,16 @@ def simulate(material: Material, query: Query, subgroup: str | None = None) -> C
         found = [*clipping.findings, *found]
     found.sort(key=lambda finding: finding.status == "green")
     return Confidential(Simulation(trials.count, errors, subgroup, by_subgroup, apart, ranks, clipping, tuple(found)))
+
+
+def _of_model(material: Material, query: Query, subgroup: str | None) -> Simulation:
+    """Only the findings of its study, which has the figures."""
+    try:
+        study = study_model(material, query, subgroup, flipped=0, curve=False).reveal()
+    except TooFewRows as error:
+        nothing = Finding("utility.nothing_to_simulate", "amber", str(error), "Check the filter and the target's keys.")
+        return Simulation(0, (), subgroup, (), (), (), None, (nothing,))
+    return Simulation(study.trials, (), study.subgroup, (), (), (), None, study.findings)
 
 
 def _by_subgroup(material: Material, trials: Trials, subgroup: str) -> tuple[GroupError, ...]:

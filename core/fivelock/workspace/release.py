@@ -21,6 +21,8 @@ from fivelock.workspace.state import State, Stored
 if TYPE_CHECKING:
     import pandas as pd
 
+    from fivelock.models.estimator import Model
+
 _FIGURES = ("statistic", "q", "bin_low", "bin_high", "value", "low", "high", "reliable")
 
 GroupName: TypeAlias = Key | Mapping[str, Key]
@@ -69,7 +71,16 @@ class Release:
             "locks": {light.lock: light.status for light in self.lights},
             "notes": list(self.answer.notes),
             "rows": [row.to_json() for row in self.rows],
+            **({"model": self.to_model().to_json()} if self.answer.model else {}),
         }
+
+    def to_model(self) -> Model:
+        """The trained model, with scikit-learn's interface. Using it is free."""
+        from fivelock.models.estimator import model_of
+
+        if self.answer.model is None:
+            raise BadInput(f'"{self.name}" trained no model. Ask for a regression or a decision tree.')
+        return model_of(self.answer.model)
 
     def to_frame(self) -> pd.DataFrame:
         """One line for each number: the grouping columns, then statistic, value, low, high and reliable."""
@@ -82,7 +93,7 @@ class Release:
         if "histogram" in statistics:
             figures["bin_low"] = [row.bin and row.bin[0] for row in rows]
             figures["bin_high"] = [row.bin and row.bin[1] for row in rows]
-        if self.query.experiment or self.query.custom:
+        if self.query.experiment or self.query.custom or self.query.model:
             figures["term"] = [row.term for row in rows]
         figures |= {name: [getattr(row, name) for row in rows] for name in ("value", "low", "high", "reliable")}
         if self.query.experiment:

@@ -33,6 +33,7 @@ from fivelock.workspace.state import State
 
 if TYPE_CHECKING:
     from fivelock.diagnostics import ClippingBias, CurvePoint, Material, Simulation
+    from fivelock.diagnostics.model_results import ModelStudy
 
 OVERRIDABLE = ("parameters.epsilon_refused", "utility.unreliable")
 """The policy findings that can be red."""
@@ -65,7 +66,8 @@ def _material(home: Home, state: State, proposal: Proposal | None = None) -> Ite
             rows = stack.enter_context(remote.rows_of(home, terms, folder, proposal.origin if proposal else None))
         except holdings.Gone:
             raise holdings.lost(name) from None
-        yield Material(None if terms.spark else open_table(folder), rows, state.context, temp)
+        table, periods = None if terms.spark else open_table(folder), (terms.declared, tuple(terms.periods))
+        yield Material(table, rows, state.context, temp, periods=periods)
 
 
 def examine(home: Home, journal: Journal, proposal: Proposal, checks: Sequence[locks.Check]) -> Examination:
@@ -74,7 +76,9 @@ def examine(home: Home, journal: Journal, proposal: Proposal, checks: Sequence[l
 
     record_look(journal, "the data findings and a simulation of each query of a spec")
     with _material(home, proposal.state, proposal) as material:
-        simulations = tuple(simulate(material, check.query) if check.plan and can_simulate(check.query) else None for check in checks)
+        simulations = tuple(
+            simulate(material, check.query) if check.plan and can_simulate(check.query) else None for check in checks
+        )
         return Examination(tuple(checks), data_findings(material), simulations)
 
 
@@ -86,8 +90,7 @@ class Steward:
     def table(self) -> Table:
         if self._journal.state().terms.spark:
             raise BadInput(
-                "The rows stay on Spark, so there is no profile or preview here. Look at them with Spark's own tools, "
-                "and add a column on the Spark page or in the spec."
+                "The rows stay on Spark, so there is no profile or preview here. Look at them with Spark's own tools."
             )
         state = record_look(self._journal, "the table's profile and rows")
         if state.terms.deleted:
@@ -119,6 +122,16 @@ class Steward:
 
         with self._looking(f'the error of "{query.title}" at several costs', progress) as material:
             return error_curve(material, query)
+
+    def study_model(
+        self, query: Query, subgroup: str | None = None, flipped: float = 0.1, *, progress: Progress | None = None
+    ) -> Confidential[ModelStudy]:
+        """What privacy costs a model, on held-out units. `flipped` is the share of labels made wrong in one test."""
+        from fivelock.diagnostics.model_study import study_model
+
+        what = f'"{query.title}" beside the non-private model' + self._split(subgroup)
+        with self._looking(what, progress) as material:
+            return study_model(material, query, subgroup, flipped)
 
     def clipping_bias(
         self, column: str, bounds: tuple[float, float], subgroup: str | None = None

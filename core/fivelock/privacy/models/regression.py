@@ -39,7 +39,7 @@ def regress(training: Training) -> tuple[tuple[Equation, ...], float]:
         for start, weight in starts
     ]
     for role in roles:
-        fits = [linear(_equation(shape, search.point, standard=True), training.features) for search in searches]
+        fits = [linear(equation_of(shape, search.point, standard=True), training.features) for search in searches]
         if shares:
             wanted = [compare("==", class_of(training.target), each) for each in classes]
             residuals = [apply("-", sigmoid(fit), truth) for fit, truth in zip(fits, wanted, strict=True)]
@@ -52,7 +52,7 @@ def regress(training: Training) -> tuple[tuple[Equation, ...], float]:
     if not shares and cap < most:
         # Clipping a skewed target's residuals would shift every prediction, so the fit is put through the means.
         points[0][0] -= moments[0] @ points[0]
-    return tuple(_equation(shape, point, standard=bool(shares)) for point in points), shape.target.mean
+    return tuple(equation_of(shape, point, standard=bool(shares)) for point in points), shape.target.mean
 
 
 def _gradient(residuals: list[Expression], columns: list[Expression], shape: Shape, widest: float, cap: float) -> Terms:
@@ -66,7 +66,7 @@ def _gradient(residuals: list[Expression], columns: list[Expression], shape: Sha
     )
 
 
-def _equation(shape: Shape, point: Floats, standard: bool) -> Equation:
+def equation_of(shape: Shape, point: Floats, standard: bool) -> Equation:
     """In the features' own measures, and unless `standard` in the target's too."""
     scale, intercept = (1.0, 0.0) if standard else (shape.target.sd, shape.target.mean)
     first, *blocks = np.split(point * scale, np.cumsum([1, *(each.variable.width for each in shape.features)])[:-1])
