@@ -21,6 +21,7 @@ from fivelock.privacy.simulation import FastNoise, NoNoise
 from fivelock.privacy.statistics import STATISTICS
 from fivelock.privacy.statistics.base import Setting
 from fivelock.privacy.totals import Source
+from fivelock.spec.errors import BadInput
 from fivelock.spec.query import Query
 
 Cell: TypeAlias = tuple[Labels, str]
@@ -110,7 +111,14 @@ def _with_empty_groups(found: list[Truth], values: Mapping[Cell, Row]) -> list[T
     ]
 
 
+def can_simulate(query: Query) -> bool:
+    return not (query.experiment or query.custom)
+
+
 def run_trials(material: Material, plan: Plan, query: Query, source: Source, most: int) -> Trials:
+    if not can_simulate(query):
+        why = "lock 5 shows its power" if query.experiment else "its package is never shown an exact total"
+        raise BadInput(f'"{query.title}" is not simulated on the rows: {why}. Simulate the mean of a column instead.')
     context = material.context
     noiseless = _settle(plan, query, context, source)
     query, scope = noiseless.query, scope_of(query, context.columns)

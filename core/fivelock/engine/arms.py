@@ -30,7 +30,8 @@ def arms(scan: Scan, request: Arms) -> str:
         totals += [f"low{index}", f"w{index} - low{index} - high{index}", f"high{index}"]
     sums = (f"CAST(coalesce(sum({each}), 0) AS BIGINT) AS total{index}" for index, each in enumerate(totals))
     return f"""
-        WITH cells AS (SELECT unit, unit_text, g0, {", ".join(means)} FROM ({rows}) AS kept GROUP BY unit, unit_text, g0),
+        WITH cells AS (
+            SELECT unit, unit_text, g0, {", ".join(means)} FROM ({rows}) AS kept GROUP BY unit, unit_text, g0),
         spread AS (SELECT unit FROM cells GROUP BY unit HAVING count(*) > 1),
         ranked AS (
             SELECT *, row_number() OVER (PARTITION BY unit ORDER BY md5(unit_text || '|' || CAST(g0 AS STRING)), g0)

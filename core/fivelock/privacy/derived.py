@@ -20,7 +20,7 @@ def _reliable(sources: Sequence[Row], value: float, low: float, high: float) -> 
 def shares(rows: Sequence[Row]) -> tuple[Row, ...]:
     """Each total as a share, from 0 to 1, of those that are shown. It presumes that no true total is negative."""
     shown = [(row.value, row.margin) for row in rows if isinstance(row.value, float) and row.margin is not None]
-    if len(shown) < sum(row.value is not None for row in rows) or len({row.statistic for row in rows}) > 1:
+    if len(shown) < sum(row.value is not None for row in rows) or len({(row.statistic, row.term) for row in rows}) > 1:
         raise BadInput("Shares are of one total: a count, units, a sum or a histogram.")
     whole, spread = math.fsum(value for value, _ in shown), math.fsum(margin**2 for _, margin in shown)
     made = []

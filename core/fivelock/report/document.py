@@ -28,6 +28,7 @@ from fivelock.report.steward import Annex
 from fivelock.report.subgroups import worst_served
 from fivelock.report.team import holders
 from fivelock.report.trends import drawn_trends
+from fivelock.report.versions import versions
 from fivelock.spec.answers import LIKELIHOODS, SEVERITIES
 from fivelock.spec.errors import BadInput
 from fivelock.spec.findings import LOCK_TITLES
@@ -60,6 +61,7 @@ def to_html(evidence: Evidence, annex: Annex | None = None, font_advice: str | N
         "items": {part.id: items.section(part.id, evidence) for part in evidence.questionnaire.sections},
         "sections": {part.id: part for part in evidence.questionnaire.sections},
         "columns": [declared(name, column) for name, column in evidence.spec.columns.items()],
+        "versions": versions(evidence.proof.events),
         "risks": risks,
         "risk_maps": (risk_map(risks, after=False), risk_map(risks, after=True)),
         "releases": with_results(evidence.numbered),

@@ -5,8 +5,10 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 
 from fivelock import charts
+from fivelock.charts.experiments import difference_chart
 from fivelock.charts.labels import percent, row_name
 from fivelock.privacy.answer import Row
+from fivelock.privacy.experiments.table import Table, tables
 from fivelock.privacy.rounding import shown
 from fivelock.report.figures import Figure, draw
 from fivelock.report.subgroups import compares_groups, measure_words
@@ -45,6 +47,8 @@ class Results:
     """The first of the release's rows, where it has too many to print."""
     charts: tuple[Chart, ...]
     charts_left_out: int
+    tests: tuple[tuple[Table, Figure | None], ...] = ()
+    """For an A/B test, in place of the lines: each outcome, with its chart."""
 
 
 def with_results(numbered: Sequence[tuple[int, Release]]) -> list[tuple[int, Release, Results]]:
@@ -78,6 +82,10 @@ def warning_locks(release: Release) -> list[int]:
 
 
 def _results(release: Release, charted: bool) -> Results:
+    if experiment := release.query.experiment:
+        every, most = tables(experiment, release.answer), _MOST_CHARTS if charted else 0
+        tests = ((each, draw(difference_chart(each), _WIDTH) if at < most else None) for at, each in enumerate(every))
+        return Results((), (), (), max(len(every) - most, 0), tuple(tests))
     rows, reliable_error = release.rows, release.spec.policy.reliable_error
     # A lone number, or a mode's label, is told better by its line of the table.
     parts = [part for part in charts.measures(rows).values() if len(part) > 1 and part[0].statistic != "mode"]
@@ -105,6 +113,8 @@ def _caption(row: Row, release: Release) -> str:
         return f"Histogram of {column}" + (f": {row.label}" if row.group else "")
     if row.statistic in ("count", "units"):
         subject = f"Number of {about.units_name if row.statistic == 'units' else 'rows'}"
+    elif row.statistic == "custom":
+        subject = row.measure[0].upper() + row.measure[1:]
     else:
         subject = f"{row.measure.capitalize()} of {column}"
     return f"{subject}, by {' and '.join(row.group)}"

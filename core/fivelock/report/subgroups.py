@@ -11,7 +11,7 @@ from fivelock.spec.dataset import About
 
 def compares_groups(row: Row) -> bool:
     """An empty bin, or a clipped share near 0, has a huge relative error without anyone being badly served."""
-    return bool(row.group) and row.statistic not in ("histogram", "clipped", "mode")
+    return bool(row.group) and row.statistic not in ("histogram", "clipped", "mode", "ab_test")
 
 
 def measure_words(row: Row, about: About) -> str:

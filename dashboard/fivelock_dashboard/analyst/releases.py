@@ -14,6 +14,7 @@ from fivelock_dashboard.analyst.draft import draft_of, page_of
 from fivelock_dashboard.analyst.result import show_result
 from fivelock_dashboard.analyst.words import file_name, moment, particulars, title_of
 from fivelock_dashboard.navigation import go_to, page_at
+from fivelock_dashboard.saved.ways_in import offer_saving
 from fivelock_dashboard.session import needed_dataset
 from fivelock_dashboard.visits import during_visit
 from fivelock_dashboard.widgets import plain
@@ -51,6 +52,8 @@ def page() -> None:
         if dataset.roles - {"officer"} and st.button("Start a new question from this one", icon=":material/edit:"):
             draft_of(dataset, page_of(release.query)).load(release.query)
             go_to(page_of(release.query))
+        if dataset.roles - {"officer"}:
+            offer_saving("Save questions, to rerun on new data")
         st.space()
         _offer_spec(spec, releases)
     with answer:

@@ -8,11 +8,11 @@ import streamlit as st
 from fivelock.charts.labels import percent
 from fivelock.charts.steward import error_curve_chart, error_heat_map, error_split_chart
 from fivelock.diagnostics import GroupError, Simulation
+from fivelock.diagnostics.trials import can_simulate
 from fivelock.privacy.rounding import number
 from fivelock.spec.dataset import About
 from fivelock.spec.errors import BadInput
 from fivelock.spec.query import Query
-from fivelock.diagnostics.trials import can_simulate
 from fivelock.workspace import Dataset
 from fivelock_dashboard.analyst.builder import build_query
 from fivelock_dashboard.analyst.display import show_chart, show_table

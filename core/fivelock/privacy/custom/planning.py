@@ -34,8 +34,8 @@ def custom_lines(query: Query, context: Context) -> Iterator[str]:
         return
     definition = define(query.custom, context.columns, context.policy)
     yield (
-        f'Use the custom statistic "{query.custom.name}" of {definition.package} (definition {definition.digest[:12]}), '
-        "whose code sees no row."
+        f'Use the custom statistic "{query.custom.name}" of {definition.package} '
+        f"(definition {definition.digest[:12]}), whose code sees no row."
     )
     for name in dict.fromkeys(query.custom.columns):
         if bounds := context.bounds(name):

@@ -14,7 +14,7 @@ import numpy as np
 from fivelock.privacy.experiments.tails import Error
 from fivelock.privacy.noise import Family, Floats
 
-_DOUBT = 2  # standard deviations by which a noisy count is taken lower, and a noisy variance higher
+_DOUBT = 2  # standard deviations by which a noisy count is taken lower; a noisy variance is taken one higher
 _CLEAR = 8  # standard deviations; a smaller count may be an empty arm's noise
 
 
@@ -86,7 +86,7 @@ class Arm:
         """Sampling error and noise, each taken on the large side, for a test at this level."""
         mean, units = self.mean, self.units - _DOUBT * self.units_error.sd
         blur = self._noise(*(each - self.variance for each in (mean**2, mean**2 - mean, (1 - mean) ** 2))).sd
-        variance = min(self.variance + _DOUBT * blur / units, 0.25)
+        variance = min(self.variance + blur / units, 0.25)
         # A small or skewed arm may by chance hold none of its rare large values. As in Wilson's interval, the variance
         # therefore allows for z² more units at the far bound. That also exceeds Student's correction.
         unseen = (NormalDist().inv_cdf(level / 2) * max(mean, 1 - mean)) ** 2

@@ -118,9 +118,7 @@ def _sizes(design: Design, context: Context) -> tuple[tuple[float, float], str, 
             control = each.pop(design.control)
             return (min(each), control), "The arms are as large as an earlier release found.", True
     if not about.size_hint:
-        words = (
-            f"No headcount (size_hint) is declared, so each arm is taken to have {_ASSUMED_ARM:,} {about.units_name}."
-        )
+        words = f"No headcount (size_hint) is declared, so an arm is taken to have {_ASSUMED_ARM:,} {about.units_name}."
         return (_ASSUMED_ARM, _ASSUMED_ARM), words, False
     size = max(about.size_hint / len(design.arms), 1)
     words = f"All of about {number(about.size_hint)} {about.units_name} take part, evenly over {len(design.arms)} arms."

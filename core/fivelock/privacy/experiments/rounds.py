@@ -7,16 +7,12 @@ from fivelock.privacy.answer import Answer, Row
 from fivelock.privacy.context import Context
 from fivelock.privacy.experiments.design import Design, Pair, design_of, role
 from fivelock.privacy.experiments.inference import Arm, Look, p_value
+from fivelock.privacy.experiments.table import terms
 from fivelock.privacy.meter import Meter
 from fivelock.privacy.noise import MISS
 from fivelock.privacy.plan import Limits
 from fivelock.privacy.totals import ONE
 from fivelock.spec.query import Query
-
-MEANING = (
-    "In an A/B test the intervals and p-values count both sampling error and noise. The intervals of all differences "
-    "hold together 95% of the time, and each p-value is already adjusted for every arm, outcome and round."
-)
 
 
 @dataclass(frozen=True)
@@ -73,21 +69,21 @@ def _rows(
 ) -> Iterator[Row]:
     tolerance = context.policy.reliable_error
     for (arm, outcome), measured in arms.items():
-        declared, (low, high) = design.experiment.outcomes[outcome], design.bounds(outcome)
+        (size, own, gap), (low, high) = terms(design.experiment.outcomes[outcome]), design.bounds(outcome)
         blank = Row({design.scope.by[0].column: design.arms[arm]}, "ab_test", None, None, None, False)
         units, reach = measured.units, measured.units_error.reach(MISS)
         counted = replace(
             blank, value=units, low=units - reach, high=units + reach, reliable=reach <= tolerance * units
         )
-        yield replace(counted, term=f"units for {declared.words}")
-        row = replace(blank, term=declared.words)
+        yield replace(counted, term=size)
+        row = replace(blank, term=own)
         if measured.stands_out:
             mean, reach = measured.mean, measured.error(MISS).reach(MISS)
             value, start, end = (low + (high - low) * min(max(mean + way, 0), 1) for way in (0, -reach, reach))
             row = replace(row, value=value, low=start, high=end, reliable=(end - start) / 2 <= tolerance * abs(value))
         yield row
         if comparison := found.get((arm, outcome)):
-            row = replace(blank, term=f"difference in {declared.words}", round=comparison.round)
+            row = replace(blank, term=gap, round=comparison.round)
             yield _difference(row, comparison, design, outcome, tolerance)
 
 

@@ -1,0 +1,20 @@
+"""A released A/B test: for each outcome, the differences from the control and the arms' own figures."""
+
+import streamlit as st
+
+from fivelock.charts.experiments import difference_chart
+from fivelock.privacy.experiments.table import tables
+from fivelock.spec.experiment import Experiment
+from fivelock.workspace import Release
+from fivelock_dashboard.analyst.display import show_chart, show_table
+from fivelock_dashboard.widgets import plain
+
+
+def show_experiment(experiment: Experiment, release: Release) -> None:
+    for table in tables(experiment, release.answer):
+        st.markdown(f"#### {plain(table.title)}{' (made up)' * release.practice}", anchors=False)
+        chart = difference_chart(table)
+        if release.practice:
+            chart.title = "Practice: made-up rows"
+        show_chart(chart)
+        show_table(table.headings(release.spec.dataset.units_name), [line.cells for line in table.lines])
