@@ -96,7 +96,7 @@ def test_it_holds_on_its_last_day_and_not_after(team, new_version, monkeypatch):
 )
 def test_changed_declarations_end_it_for_good(team, table, change):
     granted(team)
-    team("sam").steward.amend(spec_of(table, policy=POLICY, description="Only words"))
+    team("sam").steward.amend(spec_of(table, policy=POLICY, description="Only words", retention={"versions": 1}))
     assert standing(team).status == "approved"
     team("sam").steward.amend(spec_of(table, policy=POLICY, **change), "Why")
     assert "A steward changed" in why_it_waits(team("ann"))

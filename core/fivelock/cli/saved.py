@@ -8,7 +8,8 @@ import typer
 from fivelock.cli import queries
 from fivelock.cli.acts import recording
 from fivelock.cli.options import AsJson, Folder, Name, require_writable
-from fivelock.cli.printing import print_balance, print_json, print_table, say
+from fivelock.cli.periods import budget_json, print_budget
+from fivelock.cli.printing import print_json, print_table, say
 from fivelock.cli.standing import print_standing
 from fivelock.spec.errors import BadInput, nearest
 
@@ -98,7 +99,7 @@ def _print_rerun(rerun: "Rerun", *, verbose: bool, as_json: bool) -> None:
         print_json({"queries": [check.to_json() for check in checks], **facts})
         return
     for check in checks:
-        queries._print_check(check, verbose=verbose)
+        queries.print_check(check, verbose=verbose)
     if rerun.standing_approval:
         say(f"Standing approval {rerun.standing_approval} covers this run.")
     elif rerun.obstacle:
@@ -130,16 +131,22 @@ def rerun(
         _print_rerun(checked := dataset.saved.check(analysis, period), verbose=verbose, as_json=as_json)
         raise typer.Exit(3 if any(each.refusals for each in checked.checks) else 0)
     releases = dataset.saved.rerun(analysis, period)
-    queries._export(dataset, releases, csv, xlsx)
+    queries.export(dataset, releases, csv, xlsx)
     period = releases[0].query.period
-    balance = dataset.balance(period)
+    charged = [period] if period else []
     if as_json:
-        print_json({"releases": [each.to_json() for each in releases], "period": period, "budget": balance.to_json()})
+        print_json(
+            {
+                "releases": [each.to_json() for each in releases],
+                "period": period,
+                "budget": budget_json(dataset, charged),
+            }
+        )
         return
     for release in releases:
-        queries._print_release(release, verbose=verbose)
+        queries.print_release(release, verbose=verbose)
     say(INTERVAL_MEANING, "dim")
-    print_balance(balance)
+    print_budget(dataset, charged)
 
 
 def trend(name: Name, analysis: AnalysisName, workspace: Folder = None, as_json: AsJson = False) -> None:

@@ -20,8 +20,8 @@ from fivelock.workspace.terms import Terms, changes
 
 StandingStatus: TypeAlias = Literal["pending", "approved", "rejected", "revoked", "lapsed", "expired", "spent"]
 
-_HARMLESS = ("dataset.description", "dataset.read")
-"""Changes to the words about a dataset, or to how its next file is read, which is part of a new version."""
+_HARMLESS = ("description", "read", "retention")
+"""These bear on no plan: the words about a dataset, how its next file is read, and how long its rows are kept."""
 
 
 @dataclass(frozen=True)
@@ -95,7 +95,9 @@ def _lapse(approval: StandingApproval, record: Record, before: Terms | None) -> 
     if isinstance(body, events.BoundsKept) and any(body.column in query.columns for query in asked):
         return f'A steward fixed the bounds of "{body.column}".'
     if before and terms and before.declared is not terms.declared:
-        changed = [each for each in changes(before.declared, terms.declared) if each not in _HARMLESS]
+        old, new = before.declared, terms.declared
+        about = new.dataset.replace(**{name: getattr(old.dataset, name) for name in _HARMLESS})
+        changed = changes(old, new.replace(dataset=about))
         return f"A steward changed {'; '.join(changed)}." if changed else ""
     return ""
 

@@ -13,6 +13,7 @@ from fivelock.spec.query import COST_FIELDS, Query
 from fivelock.tables import to_csv
 from fivelock.workspace.release import Release, release_of
 from fivelock.workspace.state import State, Stored
+from fivelock.workspace.terms import Terms
 
 _NOISE_ONLY = (*COST_FIELDS, "delta", "noise", "interval_share")
 """These change how wide an answer's interval is, and not what it estimates."""
@@ -85,10 +86,10 @@ def trends(state: State, queries: Sequence[Query], among: Sequence[Stored]) -> t
         if (frozenset(asked.statistics), asked.column) in shapes:
             step = (asked.period, 0) if asked.period else ("", stored.body.version)
             found.setdefault(_subject(asked, state), {})[step] = stored
-    return tuple(_trend(query, found.get(_subject(query, state), {})) for query in queries)
+    return tuple(_trend(query, found.get(_subject(query, state), {}), state.terms) for query in queries)
 
 
-def _trend(query: Query, by_step: dict[tuple[str, int], Stored]) -> Trend:
+def _trend(query: Query, by_step: dict[tuple[str, int], Stored], now: Terms) -> Trend:
     ordered = [by_step[step] for step in sorted(by_step)]
     releases = tuple(release_of(stored) for stored in ordered)
     notes = []
@@ -101,6 +102,9 @@ def _trend(query: Query, by_step: dict[tuple[str, int], Stored]) -> Trend:
             f"The unit, bounds or keys were declared differently for {', '.join(changed)} than just before, "
             "so a change there may not be one in the data."
         )
+    dated = [(each.body.query.period, each.terms) for each in ordered]
+    if stale := [name for name, then in dated if name and then.version_of(name) != now.version_of(name)]:
+        notes.append(f"A steward has reopened {', '.join(stale)} since, so these answers are for the earlier rows.")
     if len({release.answer.chosen for release in releases}) > 1:
         notes.append(
             "Automatic bounds or caps differ between these releases, which can move a value. "

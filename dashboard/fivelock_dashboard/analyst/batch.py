@@ -18,6 +18,7 @@ from fivelock_dashboard.analyst.words import errors_words, particulars, price, t
 from fivelock_dashboard.keeping import kept
 from fivelock_dashboard.navigation import page_at
 from fivelock_dashboard.periods import show_charges, show_total_after
+from fivelock_dashboard.saved.ways_in import offer_saving
 from fivelock_dashboard.session import needed_dataset
 from fivelock_dashboard.visits import during_visit
 from fivelock_dashboard.widgets import badge, plain, show_error
@@ -61,6 +62,7 @@ def page() -> None:
             _show_split(waiting, share, dataset, gauge, cards)
         except (BadInput, Refused) as error:
             show_error(error)
+    offer_saving("Save this batch as an analysis, to rerun on new data")
     st.button("Empty the batch", on_click=draft.remove_from_batch, args=tuple(draft.batch), type="tertiary")
 
 

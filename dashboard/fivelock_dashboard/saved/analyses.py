@@ -8,9 +8,10 @@ from fivelock_dashboard.acts import record, show_done
 from fivelock_dashboard.analyst.words import moment, particulars, title_of
 from fivelock_dashboard.keeping import kept
 from fivelock_dashboard.saved.rerun import show_rerun
-from fivelock_dashboard.saved.saving import JUST_SAVED, show_saving
+from fivelock_dashboard.saved.saving import show_saving
 from fivelock_dashboard.saved.standing import show_standing
 from fivelock_dashboard.saved.trend import show_trends
+from fivelock_dashboard.saved.ways_in import WANTED
 from fivelock_dashboard.session import needed_dataset
 from fivelock_dashboard.widgets import plain
 
@@ -54,7 +55,7 @@ def page() -> None:
 
 def _chosen(dataset: Dataset, names: list[str]) -> str:
     key = f"{dataset.name}/analysis"
-    if (saved := st.session_state.pop(JUST_SAVED, None)) in names:
+    if (saved := st.session_state.pop(WANTED, None)) in names:
         st.session_state[key] = saved
     if len(names) == 1:
         return names[0]

@@ -15,8 +15,11 @@ from fivelock_dashboard.analyst.lights import show_concerns, show_lights
 from fivelock_dashboard.analyst.requests import BADGES, decision
 from fivelock_dashboard.analyst.words import particulars, price, title_of
 from fivelock_dashboard.gauge import show_gauge
-from fivelock_dashboard.navigation import PLACES, page_at
+from fivelock_dashboard.navigation import page_at
+from fivelock_dashboard.periods import show_total_after
 from fivelock_dashboard.widgets import badge, plain, said
+
+_MOST_MISSED = 6
 
 
 def show_rerun(analysis: Analysis, dataset: Dataset) -> None:
@@ -25,6 +28,8 @@ def show_rerun(analysis: Analysis, dataset: Dataset) -> None:
         rerun = dataset.saved.check(analysis.name, _period(analysis, dataset))
         balance = dataset.balance(rerun.period)
         show_gauge(balance.share_spent, balance.share(rerun.cost))
+        show_total_after(dataset, [rerun.period])
+        _show_missed(analysis, rerun, dataset)
     with questions:
         for check in rerun.checks:
             _show_check(check, rerun, dataset)
@@ -42,9 +47,18 @@ def _period(analysis: Analysis, dataset: Dataset) -> str | None:
     return st.selectbox(rule.every.capitalize(), names, key=f"{dataset.name}/{analysis.name}/period/{names[0]}")
 
 
+def _show_missed(analysis: Analysis, rerun: Rerun, dataset: Dataset) -> None:
+    run = {release.query.period or "" for trend in dataset.saved.trend(analysis.name) for release in trend.releases}
+    others = [each.name for each in dataset.periods() if not each.erased and each.name != rerun.period]
+    if run and (missed := [name for name in others if name > min(run) and name not in run]):
+        st.caption(
+            f"It has not been run on {', '.join(missed[-_MOST_MISSED:])}{' and earlier' * (len(missed) > _MOST_MISSED)}."
+        )
+
+
 def _show_check(check: Check, rerun: Rerun, dataset: Dataset) -> None:
     cost = "Answered." if check.replay else f"{price(check.cost, dataset.balance(rerun.period)).capitalize()}."
-    title = plain(title_of(check.query, dataset.spec.dataset))
+    title = plain(title_of(check.query.replace(period=None), dataset.spec.dataset))
     st.markdown(f"{badge(check.status)} **{title}**  \n:gray[{cost} {plain(particulars(check.query))}]")
     with st.expander("The five locks", expanded=check.status == "red", type="compact"):
         show_lights(check.lights)
@@ -62,7 +76,7 @@ def _show_up_to_date(rerun: Rerun, dataset: Dataset) -> None:
         news = f"the next {rule.every}" if rule else "a new version of the data"
         words += f" It can run again once {'you add' if steward else 'a steward adds'} {news}."
     st.markdown(f":material/check_circle: {words}")
-    if steward and "update" in PLACES:
+    if steward:
         st.page_link(page_at("update"), label="Update the data", icon=":material/arrow_forward:")
 
 

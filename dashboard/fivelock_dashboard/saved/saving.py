@@ -11,9 +11,9 @@ from fivelock_dashboard.acts import fresh_key, record
 from fivelock_dashboard.analyst.draft import draft_of, essence
 from fivelock_dashboard.analyst.words import particulars, title_of
 from fivelock_dashboard.navigation import page_at
+from fivelock_dashboard.saved.ways_in import WANTED
 from fivelock_dashboard.widgets import plain, show_error
 
-JUST_SAVED = "saved.name"
 _RELEASES, _BATCH = "Past releases", "The batch"
 
 
@@ -37,7 +37,7 @@ def show_saving(dataset: Dataset) -> None:
     if pressed and not (name and queries):
         show_error(BadInput("Choose at least one question." if name else "Give the analysis a name first."))
     elif pressed:
-        st.session_state[JUST_SAVED] = name
+        st.session_state[WANTED] = name
         record(lambda: dataset.saved.save(name, queries, share=share, replace=replace), f"Saved “{plain(name)}”.")
 
 
@@ -49,7 +49,7 @@ def _from_releases(releases: Sequence[Release], dataset: Dataset) -> list[Query]
 
     def words(id: str) -> str:
         number, release = offered[id]
-        return f"{number}. {title_of(release.query, dataset.spec.dataset)} {particulars(release.query)}".strip()
+        return f"{number}. {title_of(release.query.replace(period=None), dataset.spec.dataset)} {particulars(release.query)}".strip()
 
     def is_recent(release: Release) -> bool:
         return release.query.period == last.query.period and (
@@ -63,7 +63,8 @@ def _from_releases(releases: Sequence[Release], dataset: Dataset) -> list[Query]
 
 def _from_batch(dataset: Dataset) -> tuple[list[Query], float | None]:
     batch, about = draft_of(dataset).batch, dataset.spec.dataset
-    st.markdown("\n".join(f"- {plain(title_of(item.query, about))} {plain(particulars(item.query))}" for item in batch))
+    timeless = [item.query.replace(period=None) for item in batch]
+    st.markdown("\n".join(dict.fromkeys(f"- {plain(title_of(q, about))} {plain(particulars(q))}" for q in timeless)))
     if all(item.release for item in batch):
         st.caption("Each keeps the cost that it was released at.")
         return [item.release.query for item in batch if item.release], None

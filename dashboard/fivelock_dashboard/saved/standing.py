@@ -6,7 +6,9 @@ from datetime import timedelta
 import streamlit as st
 
 from fivelock.charts.labels import percent
-from fivelock.privacy.accounting import Account, round_up
+from fivelock.locks.periods import total_words
+from fivelock.privacy.accounting import Account, Cost, round_up
+from fivelock.privacy.periods import Lifetime
 from fivelock.spec.errors import BadInput
 from fivelock.workspace import Dataset
 from fivelock.workspace.analyses import Analysis
@@ -138,6 +140,8 @@ def _decide(approval: StandingApproval, dataset: Dataset) -> None:
         label = f"Cost limit over all reruns, as {account.symbol}"
         limit = st.number_input(label, 0.0, value=_enough(runs, approval), step=float(run.amount), format="%g")
         st.caption(f"The suggested limit pays for {runs} run{'s' * (runs != 1)}. Each step is one run.")
+        if lifetime := dataset.lifetime():
+            st.caption(_total_after(runs, lifetime))
         until = st.date_input("Last day", today() + timedelta(days=365), today(), format="YYYY-MM-DD")
         comment = st.text_input("Comment", placeholder="The asker and the report will show it.").strip()
         with st.container(horizontal=True):
@@ -152,10 +156,19 @@ def _decide(approval: StandingApproval, dataset: Dataset) -> None:
     if (approved or rejected) and not comment:
         show_error(BadInput("Write a comment first."))
     elif approved:
+        most = float(f"{limit:.12g}")  # Steps are added as floats, and a hair too little would pay for one run fewer.
         done = f"Approved all reruns of “{name}”, until {until}."
-        record(lambda: officer.approve(approval.id, comment, alone=alone, limit=limit, until=until), done)
+        record(lambda: officer.approve(approval.id, comment, alone=alone, limit=most, until=until), done)
     elif rejected:
         record(lambda: officer.reject(approval.id, comment), f"Rejected a standing approval of “{name}”.")
+
+
+def _total_after(runs: int, lifetime: Lifetime) -> str:
+    """The limit counts what is spent, while the promise grows by a whole budget with each period that is released."""
+    for number in range(runs):
+        lifetime = lifetime.after(f"future {number}", Cost())
+    more = f"{runs} more {lifetime.every}{'s' * (runs != 1)}"
+    return f"With {more} released, the total for someone present in all of them would be {total_words(lifetime)}."
 
 
 def _enough(runs: int, approval: StandingApproval) -> float:

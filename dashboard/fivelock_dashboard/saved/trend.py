@@ -76,8 +76,9 @@ def _cell(row: Row | None) -> str:
 
 
 def _show_values(measure: Series, names: Sequence[str]) -> None:
-    steps = measure.steps[-_MOST_COLUMNS:]
+    released = [step for step in measure.steps if any(step in line for line in measure.lines.values())]
+    steps = released[-_MOST_COLUMNS:]
     lines = [[name, *(_cell(measure.lines[name].get(step)) for step in steps)] for name in names]
     show_table(["Range" if measure.sample.bin else "Group", *steps], lines)
-    if len(measure.steps) > len(steps):
-        st.caption(f"The table has the latest {len(steps)} of {len(measure.steps):,}. The download has them all.")
+    if len(released) > len(steps):
+        st.caption(f"The table has the latest {len(steps)} of {len(released):,}. The download has them all.")
