@@ -48,7 +48,6 @@ esac
 
 rm -f "$stamp"
 .venv/bin/python -m pip --version >/dev/null 2>&1 || .venv/bin/python -m ensurepip
-echo "Installing Fivelock into .venv. The first time takes a few minutes."
-.venv/bin/python -m pip install --quiet --disable-pip-version-check \
-    --constraint constraints.txt --editable ".${extras:+[$extras]}"
+echo "Installing Fivelock into .venv. The first time can take a few minutes."
+sh scripts/packages.sh .venv --constraint constraints.txt --editable ".${extras:+[$extras]}"
 echo "$inputs [$extras]" >"$stamp"

@@ -10,5 +10,5 @@ stamp=.venv/oidc/installed
 [ "$(cat "$stamp" 2>/dev/null || true)" != "$wanted" ] || exit 0
 .venv/bin/python -m venv --clear .venv/oidc
 # shellcheck disable=SC2086
-.venv/oidc/bin/python -m pip install --quiet --disable-pip-version-check $wanted
+sh scripts/packages.sh .venv/oidc $wanted
 echo "$wanted" >"$stamp"

@@ -71,7 +71,18 @@ def test_the_package_is_installed_again_only_for_more_extras_or_changed_files(ma
     for name in ("pyproject.toml", "constraints.txt"):
         (machine.folder / name).write_text("# changed")
         machine.run("sh scripts/install.sh")
-    assert [call.split()[-1] for call in machine.calls("pip install")] == [".", ".[dev]", ".", "."]
+    assert [call.split()[-1] for call in machine.calls("--editable")] == [".", ".[dev]", ".", "."]
+
+
+@pytest.mark.parametrize(
+    ("settings", "uv", "installers"),
+    [("", "true", ["uv"]), ("", "false", ["uv", "python"]), ("global.index-url=ours", "true", ["python"])],
+)
+def test_pip_installs_where_uv_fails_or_an_index_was_chosen(machine, settings, uv, installers):
+    machine.add(".venv/bin/python", f'[ "$3" != config ] || echo {settings}')
+    machine.add(".venv/bin/uv", uv)
+    assert machine.run("sh scripts/install.sh").returncode == 0
+    assert [call.split()[0] for call in machine.calls("--editable")] == installers
 
 
 def test_a_failed_install_is_tried_again(machine):
