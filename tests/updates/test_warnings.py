@@ -5,7 +5,7 @@ import pickle
 import pandas as pd
 import pytest
 
-from fivelock import BadInput, Held
+from fivelock import BadInput, Held, Workspace
 from tests.updates.visits import Hospital, visits
 
 MONTH = (56, 588)
@@ -120,15 +120,13 @@ def test_a_file_in_another_layout_is_held_and_a_newer_encoding_is_not_garbled(wo
 
 
 def test_nobody_else_can_tell_that_a_version_had_a_warning(new_folder, tmp_path):
-    from fivelock import Workspace
-
     def public(name, february):
         hospital = Hospital(Workspace(new_folder(name), actor="steward"), tmp_path, visits(1))
-        try:
-            hospital.update(february)
-        except Held as held:
-            assert "marker" not in f"{held} {held!r} {pickle.loads(pickle.dumps(held))}"  # noqa: S301
-            hospital.update(february, accept=True)
+        if name == "odd":
+            with pytest.raises(Held) as held:
+                hospital.update(february)
+            assert "marker" not in f"{held.value} {held.value!r} {pickle.loads(pickle.dumps(held.value))}"
+        hospital.update(february, accept=name == "odd")
         events = [event.body.replace(event.key or "none", "") for event in hospital.dataset.reports.proof().events]
         return events, hospital.dataset.disclosures()
 

@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 
 Several: TypeAlias = list[str] | None
 
+_SPEC_TOO = "If a spec file declares this dataset, change it too: running it puts its own declarations back."
+
 
 def _amendments(spec: "Spec", keys: Several, bounds: Several, dates: Several) -> dict[str, "Column"]:
     """They are chosen with the file in view, so they are marked as taken from the data."""
@@ -153,6 +155,8 @@ def update(
         _print_changes(changes)
         for line in acts or ([] if held else [f"Version {dataset.version} stays in force."]):
             say(line, "bold")
+    if acts and (add_key or bounds or dates):
+        warn(_SPEC_TOO)
     if held:
         warn(f"Held: version {dataset.version} stays in force. {_advice(changes)}", "bold yellow")
         raise typer.Exit(3)
@@ -176,6 +180,7 @@ def retention(
         wanted = kept.periods if periods is None else None if periods == "all" else int(periods)
         with recording(name, workspace, as_json=as_json) as dataset:
             dataset.steward.retain(kept.versions if versions is None else versions, wanted)
+        warn(_SPEC_TOO)
     elif as_json:
         print_json({**kept.model_dump(), "kept_versions": dataset.steward.kept_versions()})
     else:

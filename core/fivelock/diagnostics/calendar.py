@@ -1,6 +1,6 @@
 """Which period each row lies in, and which periods a file has enough rows to open."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from datetime import date
 from itertools import accumulate
@@ -10,7 +10,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from fivelock.locks.words import counted, listing
 from fivelock.spec.dataset import Spec
+from fivelock.spec.findings import Finding
 from fivelock.spec.periods import MONTHS, Every, first_day, length_of, name_of
 from fivelock.tables import Table
 from fivelock.tables.arrays import flags
@@ -41,14 +43,6 @@ class Calendar:
     """Each row's period."""
     declared: Rows
     """The rows that lie within the column's declared dates."""
-
-    @property
-    def undated(self) -> int:
-        return int((self.numbers == _NO_DATE).sum())
-
-    @property
-    def outside(self) -> int:
-        return int((~self.declared).sum()) - self.undated
 
     def rows_in(self, periods: Collection[str]) -> Rows:
         return np.isin(self.numbers, [number_of(period) for period in periods])
@@ -100,3 +94,16 @@ def opened_by(table: Table, declared: Spec) -> tuple[str, ...]:
     counts = calendar_of(table, declared).counts()
     thin = strays(counts, date.today())
     return tuple(period for period in counts if period not in thin)
+
+
+def unopened_findings(table: Table, declared: Spec, opened: Collection[str]) -> Iterator[Finding]:
+    """Stored rows that no query can reach."""
+    counts = calendar_of(table, declared).counts() if declared.budget.period else {}
+    if waiting := {period: rows for period, rows in counts.items() if period not in opened}:
+        rows = sum(waiting.values())
+        message = (
+            f"The table has {counted(rows, 'row')} for {listing(list(waiting))}, which no steward has opened. "
+            "A period with very few rows is not opened by itself, and no query reads them."
+        )
+        fix = "If they are misdated, do nothing. Else: fivelock update NAME FILE --replace --include PERIOD"
+        yield Finding("data.period_not_opened", "amber", message, fix, {"rows": rows})

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from fivelock.diagnostics.calendar import unopened_findings
 from fivelock.diagnostics.material import Material
 from fivelock.diagnostics.subgroups import suggested
 from fivelock.diagnostics.units import unit_findings
@@ -39,6 +40,8 @@ def data_findings(material: Material) -> Confidential[tuple[Finding, ...]]:
             found += _bounds(material, name, column.bounds)
         if column.dates:
             found += _dates(material, name, *map(day, column.dates))
+    if material.stored and material.periods:
+        found += unopened_findings(material.stored, *material.periods)
     if subgroups := suggested(material):
         message = f"Errors may differ between the groups of {quoted(subgroups)}."
         fix = "Simulate a query with one of these as the subgroup."

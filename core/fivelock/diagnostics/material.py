@@ -11,6 +11,7 @@ from fivelock.engine.sql import ROWS, Scan
 from fivelock.privacy.context import Context
 from fivelock.privacy.totals import Source
 from fivelock.spec.columns import Column
+from fivelock.spec.dataset import Spec
 from fivelock.spec.errors import BadInput
 from fivelock.tables import Table, prepare, scratch
 from fivelock.tables.connection import connect, parquet
@@ -26,6 +27,8 @@ class Material:
     temp: Path
     progress: Callable[[str, float], None] = lambda _stage, _done: None
     """Takes a stage in words, and the share of the work that is done."""
+    periods: tuple[Spec, tuple[str, ...]] | None = None
+    """The declarations, and the periods that are open under them."""
     _fetched: dict[str, tuple[Scan, list[tuple[Any, ...]]]] = field(default_factory=dict, init=False, repr=False)
 
     @property

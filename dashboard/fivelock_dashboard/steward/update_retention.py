@@ -1,0 +1,43 @@
+"""The versions so far, and how long old rows are kept."""
+
+import pandas as pd
+import streamlit as st
+
+from fivelock.report.versions import versions
+from fivelock.spec.updates import Retention
+from fivelock.workspace import Dataset
+from fivelock_dashboard.acts import record
+from fivelock_dashboard.steward.forms import Gap, gated_button
+
+
+def show_versions(dataset: Dataset) -> None:
+    rows = [
+        (one.number, one.at[:10], one.actor, one.what, one.rows) for one in versions(dataset.reports.proof().events)
+    ]
+    st.dataframe(pd.DataFrame(rows[::-1], columns=["Version", "Day", "Steward", "What", "Its table"]), hide_index=True)
+    st.caption("Everyone can read this in the ledger and the report. What a file changed is never recorded.")
+
+
+def set_retention(dataset: Dataset, key: str) -> None:
+    now, rule = dataset.spec.dataset.retention, dataset.spec.budget.period
+    st.markdown(
+        f"The workspace keeps **{now.words}**. Whatever it does not keep is erased from its disk. The ledger, the "
+        "released answers and what was spent all stay. Backups made earlier still hold the rows."
+    )
+    left, right = st.columns(2)
+    count = left.number_input(
+        "Superseded versions to keep", 0, 100, now.versions, key=f"{key}.versions", help="You can go back to those."
+    )
+    periods = None
+    if rule:
+        title = f"Latest {rule.every}s whose rows to keep"
+        periods = right.number_input(title, 1, 10**6, now.periods, key=f"{key}.periods", placeholder="All")
+    wanted = Retention(versions=count, periods=periods)
+    held = dataset.steward.kept_versions()
+    lost = [f"version {number}" for number in held[: max(len(held) - count, 0)]]
+    lost += wanted.expired(period.name for period in dataset.periods() if not period.erased)
+    gap = Gap("Change a number above.") if wanted == now else None
+    if lost and not st.checkbox(f"Erase the rows of {', '.join(lost)} now, for good", key=f"{key}.erase.{lost}"):
+        gap = Gap("Confirm the erasure.")
+    if gated_button("Record the setting", [gap], f"{key}.retain"):
+        record(lambda: dataset.steward.retain(count, periods), f"The workspace now keeps {wanted.words}.")
