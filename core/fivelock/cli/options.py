@@ -25,7 +25,7 @@ def naming(spec: Path) -> Iterator[None]:
     try:
         yield
     except BadInput as error:
-        if str(error).startswith(("Query ", "columns.", "dataset.", "budget.", "Column ")):
+        if str(error).startswith(("Query ", "Record ", "columns.", "dataset.", "budget.", "Column ")):
             raise BadInput(f"{spec}: {error}") from None
         raise
 

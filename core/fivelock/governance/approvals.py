@@ -7,6 +7,7 @@ from typing import Literal
 from fivelock.ledger import Event
 from fivelock.ledger.events import Approved, Rejected, Requested
 from fivelock.locks import Check
+from fivelock.locks.claims import ClaimCheck
 from fivelock.locks.words import listing, percent
 from fivelock.privacy.accounting import Account, Cost
 from fivelock.spec.dataset import Policy
@@ -14,7 +15,7 @@ from fivelock.spec.findings import LOCK_TITLES
 from fivelock.spec.model import exact
 
 
-def reasons(checks: Sequence[Check], policy: Policy, account: Account) -> tuple[str, ...]:
+def reasons(checks: Sequence[Check | ClaimCheck], policy: Policy, account: Account) -> tuple[str, ...]:
     """Why these new queries must wait; nothing where they need not. A batch is judged by its whole cost."""
     found = []
     amber = [title for lock, title in LOCK_TITLES.items() if any(_is_amber(check, lock) for check in checks)]
@@ -26,7 +27,7 @@ def reasons(checks: Sequence[Check], policy: Policy, account: Account) -> tuple[
     return tuple(found)
 
 
-def _is_amber(check: Check, lock: str) -> bool:
+def _is_amber(check: Check | ClaimCheck, lock: str) -> bool:
     return any(light.lock == lock and light.status == "amber" for light in check.lights)
 
 

@@ -98,7 +98,7 @@ def _check_claim(number: int, body: Recorded, declared: Spec, account: Account) 
 
 
 def check_claims(history: History) -> int:
-    """The number of releases made elsewhere, each of which pays for what it states. Nobody can check that it is true."""
+    """The number of releases made elsewhere, each of which pays for what it states. Its truth cannot be checked."""
     terms, claims = None, 0
     for number, body in history:
         if isinstance(body, Registered | Amended):

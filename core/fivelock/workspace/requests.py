@@ -7,7 +7,7 @@ from typing import Literal, TypeAlias
 
 from fivelock.governance.approvals import Case
 from fivelock.governance.marks import mark
-from fivelock.ledger.events import Approved, Asked, Change, Requested
+from fivelock.ledger.events import Approved, Asked, AskedClaim, Change, Requested
 from fivelock.privacy.accounting import Account, Cost
 from fivelock.privacy.plan import Plan
 from fivelock.privacy.planner import make_plan
@@ -15,6 +15,7 @@ from fivelock.spec.dataset import Budget, Spec
 from fivelock.spec.errors import BadInput, Pending, Refused, nearest
 from fivelock.spec.findings import Finding
 from fivelock.spec.query import Query
+from fivelock.workspace.claims import claim_mark, on_record
 from fivelock.workspace.journal import Journal
 from fivelock.workspace.review import Reviewed, replay_key
 from fivelock.workspace.state import State
@@ -49,6 +50,8 @@ class Request:
     comment: str | None
     alone: bool
     """On a laptop, its asker waived the review."""
+    claims: tuple[AskedClaim, ...] = ()
+    """The releases made elsewhere that it would record."""
 
 
 def _query_mark(query: Query, plan: Plan | None, terms: Terms) -> str:
@@ -69,7 +72,8 @@ def for_queries(journal: Journal, terms: Terms, fresh: Sequence[Reviewed]) -> Re
         if (plan := each.check.plan)
     )
     marks = tuple(_query_mark(each.query, each.plan, terms) for each in asked)
-    return Requested(secrets.token_hex(4), journal.access.key, terms.version, marks, fresh[0].check.approval, asked)
+    why = fresh[0].check.approval if fresh else ()
+    return Requested(secrets.token_hex(4), journal.access.key, terms.version, marks, why, asked)
 
 
 def for_change(journal: Journal, terms: Terms, new: Spec, account: Account, reason: str) -> Requested | None:
@@ -119,7 +123,7 @@ def is_usable(state: State, approval: str | None) -> bool:
 
 def _stands(body: Requested, state: State) -> bool:
     terms = state.terms
-    periods = {each.query.period for each in body.queries} or {None}
+    periods = {*(q.query.period for q in body.queries), *(c.claim.period for c in body.claims)} or {None}
     # A period's rows, and so its approval, outlast the versions that only add other periods.
     if terms.deleted or periods & terms.erased or any(terms.version_of(each) > body.version for each in periods):
         return False
@@ -130,6 +134,7 @@ def _stands(body: Requested, state: State) -> bool:
         marks = {_query_mark(query, make_plan(query, state.context), terms) for query in due}
     except (BadInput, Refused):
         return False
+    marks |= {claim_mark(each, terms) for each in body.claims if not on_record(state, each.claim)}
     return bool(marks) and marks <= set(body.marks)
 
 
@@ -145,7 +150,7 @@ def case_named(state: State, wanted: str) -> Case:
 
 def request_of(case: Case, state: State, viewer: str) -> Request:
     body, decision = case.body, case.decision
-    cost = sum((each.plan.cost for each in body.queries), Cost())
+    cost = sum([*(each.plan.cost for each in body.queries), *(each.cost for each in body.claims)], Cost())
     return Request(
         id=body.id,
         dataset=case.event.dataset,
@@ -158,6 +163,7 @@ def request_of(case: Case, state: State, viewer: str) -> Request:
         purpose=body.purpose,
         reasons=body.reasons,
         queries=body.queries,
+        claims=body.claims,
         cost=cost,
         share=state.balance.share(cost),
         officer=case.officer,

@@ -9,11 +9,15 @@ from fivelock.governance import ROLES, Role, SignIn, User
 from fivelock.governance.access import Access, denied, lacking, unseen
 from fivelock.ledger.events import Registered
 from fivelock.locks import Check
+from fivelock.locks.claims import ClaimCheck
 from fivelock.spec.dataset import Policy, Spec
 from fivelock.spec.errors import BadInput, nearest
 from fivelock.spec.files import load_spec
 from fivelock.spec.reading import ReadSettings
+from fivelock.spec.spark import SparkTable
+from fivelock.workspace import recording
 from fivelock.workspace.amending import statement
+from fivelock.workspace.claims import review_claims
 from fivelock.workspace.dataset import Dataset
 from fivelock.workspace.gate import release_all, require_passing
 from fivelock.workspace.holdings import open_ledger
@@ -21,6 +25,7 @@ from fivelock.workspace.home import Home, system_user
 from fivelock.workspace.journal import ATTEMPTS, WORKSPACE, Journal, unsettled
 from fivelock.workspace.registration import Offer, Proposal, Registrar, digests, holders, remember_look
 from fivelock.workspace.release import Release
+from fivelock.workspace.remote import admit
 from fivelock.workspace.review import Reviewed, costed, review
 from fivelock.workspace.rulebook import policy_in, set_policy
 from fivelock.workspace.staging import Progress, Staged, require_readable
@@ -127,6 +132,11 @@ class Workspace:
         with self._registrar(spec.dataset.name).proposing(Offer(spec, progress=progress)) as proposal:
             return tuple(each.check for each in self._review(proposal, spec, share, progress))
 
+    def check_claims(self, spec: Spec) -> tuple[ClaimCheck, ...]:
+        """As `check`, for each `[[record]]`."""
+        with self._registrar(spec.dataset.name).proposing(Offer(spec)) as proposal:
+            return review_claims(standing_of(self._journal(spec.dataset.name), proposal.state), spec.claims).checks
+
     def examine(self, spec: Spec, *, share: float | None = None, progress: Progress | None = None) -> Examination:
         """For a steward: `check`, and the confidential findings. The look is recorded, even before registration."""
         name = spec.dataset.name
@@ -153,13 +163,14 @@ class Workspace:
             with registrar.proposing(Offer(spec, progress=progress)) as proposal:
                 new = [each for each in wanted if proposal.state.terms.overrides.get(each.code) != each.reason]
                 proposal = replace(proposal, bodies=(*proposal.bodies, *new))
+                recording.passing(journal, standing_of(journal, proposal.state), spec.claims)
                 reviews = self._review(proposal, spec, share, progress)
                 require_passing(journal, reviews)
                 if not registrar.commit(proposal):
                     continue
             if progress:
                 progress("Answering", 1.0)
-            return release_all(self._home, journal, [each.ask for each in reviews])
+            return release_all(self._home, journal, [each.ask for each in reviews], claims=spec.claims)
         raise unsettled(journal.name)
 
     def open_demo(self) -> Dataset:
@@ -188,6 +199,11 @@ class Workspace:
                 raise denied("That source holds the rows of a dataset whose steward you are not.")
         return staged
 
+    def spark_columns(self, source: Mapping[str, str]) -> Mapping[str, str]:
+        """For a steward: the kind of each column of a table on Spark, given as a spec's source is. No row is read."""
+        self._require_steward()
+        return admit(self._home, self._access, SparkTable.parse(source))[1]
+
     def note_look(self, staged: Staged) -> None:
         """Have a steward's look at a table recorded in the ledger of whichever dataset it later becomes."""
         self._require_steward()
@@ -199,6 +215,8 @@ class Workspace:
         if progress:
             progress("Running the five locks", 1.0)
         standing, cache = standing_of(self._journal(spec.dataset.name), proposal.state), self._home.cache
+        standing = replace(standing, offered=proposal.origin)
+        standing = review_claims(standing, spec.claims).after
         return review(standing, costed(standing, spec.queries, share, cache), cache)
 
     def _journal(self, name: str) -> Journal:

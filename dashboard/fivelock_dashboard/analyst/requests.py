@@ -55,6 +55,7 @@ def _show_request(request: Request, dataset: Dataset) -> None:
     lines = [
         f"{BADGES[request.status]} **{plain(request.title)}**",
         *(plain(particulars(asked.query)) for asked in request.queries),
+        *(plain(" ".join(asked.explanation)) for asked in request.claims),
         f"**Purpose:** {plain(request.purpose or 'none given')}",
         f"**Why it needs approval:** {plain(' '.join(request.reasons))}",
         decision(request),
@@ -64,6 +65,14 @@ def _show_request(request: Request, dataset: Dataset) -> None:
     if request.status == "lapsed":
         st.caption("The data or its declarations have changed since, or it has been answered anyway. Ask again.")
     if request.status != "approved":
+        return
+    if any(asked.claim.ahead for asked in request.claims):
+        st.caption("Run the program that asked again. It is charged then.")
+        return
+    if request.claims and not request.queries:
+        title = f"Record it: spend {percent(request.share)} of the budget. It cannot be undone."
+        if st.button(title, f"collect/{request.id}", type="primary"):
+            record(lambda: dataset.collect(request.id), "It is on record.")
         return
     if not request.queries:
         if st.button("Make the change", f"collect/{request.id}", type="primary"):

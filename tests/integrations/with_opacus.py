@@ -1,0 +1,174 @@
+"""Run by `make test-integrations`, against the real Opacus, PyTorch and a pretrained BERT."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import torch
+from opacus.accountants import RDPAccountant
+from opacus.schedulers import ExponentialNoise
+from opacus.utils.batch_memory_manager import BatchMemoryManager
+from scipy import stats
+from torch.utils.data import DataLoader, TensorDataset, WeightedRandomSampler
+
+from fivelock import BadInput, Refused, Workspace
+from fivelock.integrations.opacus import make_private
+
+RUN = {"noise_multiplier": 2.0, "sample_rate": 0.05, "steps": 20, "max_grad_norm": 1.0}
+
+
+@pytest.fixture
+def dataset(register):
+    return register(epsilon=3, delta=1e-5)
+
+
+def rows(count=1000):
+    features = torch.randn(count, 4)
+    return TensorDataset(features, (features[:, 0] > 0).long())
+
+
+def private(dataset, loader=None, model=None, **changes):
+    model = model or torch.nn.Linear(4, 2)
+    loader = DataLoader(rows(), batch_size=50, shuffle=True) if loader is None else loader
+    optimizer = torch.optim.SGD(model.parameters(), lr=1)
+    return make_private(dataset, module=model, optimizer=optimizer, data_loader=loader, **{**RUN, **changes})
+
+
+def step(model, optimizer, batch):
+    optimizer.zero_grad()
+    torch.nn.functional.cross_entropy(model(batch[0]), batch[1]).backward()
+    optimizer.step()
+
+
+def weights(model):
+    return torch.cat([parameter.detach().flatten() for parameter in model.parameters()])
+
+
+def stops(model, call):
+    before = weights(model)
+    with pytest.raises(Refused) as raised:
+        call()
+    assert torch.equal(weights(model), before)
+    return [finding.code for finding in raised.value.findings] == ["parameters.run_exceeded"]
+
+
+def test_the_run_is_charged_first_learns_and_stops_at_its_steps(dataset):
+    model, optimizer, loader = private(dataset, delta=1e-6, steps=60)
+    theirs = RDPAccountant()
+    theirs.history = [(2.0, 0.05, 60)]
+    (receipt,) = dataset.receipts()
+    assert 0.7 * theirs.get_epsilon(1e-6) < receipt.cost["epsilon"] < theirs.get_epsilon(1e-6)
+
+    taken = 0
+    for batch in loader:
+        step(model, optimizer, batch)
+        taken += 1
+    assert taken == 60
+    assert stops(model, lambda: step(model, optimizer, batch))
+    assert stops(model, lambda: next(iter(loader)))
+    features, labels = rows().tensors
+    assert (model.eval()(features).argmax(1) == labels).float().mean() > 0.75
+    assert len(dataset.receipts()) == 1
+
+
+@pytest.mark.parametrize("count", [1, 777, 5000])
+def test_nothing_follows_the_number_of_rows(dataset, count):
+    _, optimizer, loader = private(dataset, DataLoader(rows(count), batch_size=50))
+    assert (len(loader), loader.batch_sampler.sample_rate) == (20, 0.05)
+    assert (optimizer.noise_multiplier, optimizer.expected_batch_size) == (2, 50)
+
+
+@pytest.mark.parametrize("field", ["sample_rate", "noise_multiplier"])
+def test_a_quotient_by_the_number_of_rows_is_kept_out_of_the_ledger(dataset, field):
+    with pytest.raises(BadInput, match=f"{field}: has more than three digits"):
+        private(dataset, **{field: 640 / 777})
+    assert [entry.kind for entry in dataset.entries()] == ["registered"]
+
+
+def test_batches_are_poisson_and_ignore_the_scripts_seed(register):
+    dataset, data, drawn = register(epsilon=9, delta=1e-5), rows(), []
+    for _ in range(2):
+        torch.manual_seed(7)
+        _, _, loader = private(dataset, DataLoader(data, batch_size=50), steps=1000, noise_multiplier=5)
+        drawn.append([len(batch) for batch in loader.batch_sampler])
+    assert drawn[0] != drawn[1]
+    assert stats.binomtest(sum(drawn[0]), 1000 * 1000, 0.05).pvalue > 1e-7
+    assert stats.binomtest(sum(drawn[0]), 1000 * 1000, 0.055).pvalue < 1e-7
+    assert 30 < stats.tvar(drawn[0]) < 70  # 47.5 for Poisson sampling, and 0 for batches of one size
+
+
+def test_an_empty_batch_gets_noise_of_the_declared_size_whatever_the_seed(dataset):
+    moved = []
+    for _ in range(2):
+        torch.manual_seed(7)
+        loader = DataLoader(rows(1), batch_size=50)
+        model, optimizer, loader = private(dataset, loader, torch.nn.Linear(4, 4000), sample_rate=1e-9, steps=1)
+        before, (features, _) = weights(model), next(iter(loader))
+        assert features.shape == (0, 4)
+        optimizer.step()
+        moved.append(weights(model) - before)
+    assert moved[0].std().item() == pytest.approx(2 / 50, rel=0.04)
+    assert not torch.equal(*moved)
+
+
+def test_lock_1_objects_to_other_sampling_and_leaves_the_model_usable(dataset):
+    model = torch.nn.Linear(4, 2)
+    weighted = DataLoader(rows(), batch_size=50, sampler=WeightedRandomSampler([1.0] * 1000, 1000))
+    for changes in ({"poisson_sampling": False}, {"loader": weighted}):
+        with pytest.raises(Refused) as raised:
+            private(dataset, model=model, **changes)
+        assert [finding.code for finding in raised.value.findings] == ["parameters.not_poisson"]
+    assert not dataset.receipts()
+    model, optimizer, loader = private(dataset, model=model)
+    step(model, optimizer, next(iter(loader)))
+
+
+def test_a_run_over_budget_or_a_model_that_cannot_be_private_costs_nothing(dataset):
+    with pytest.raises(Refused, match="too little"):
+        private(dataset, noise_multiplier=0.7, steps=500)
+    with pytest.raises(BadInput, match="BatchNorm"):
+        private(dataset, model=torch.nn.Sequential(torch.nn.BatchNorm1d(4), torch.nn.Linear(4, 2)))
+    assert dataset.balance().share_spent == 0
+
+
+def test_less_noise_a_higher_rate_or_another_loader_stops_training(dataset):
+    model, optimizer, loader = private(dataset)
+    batches, schedule = iter(loader), ExponentialNoise(optimizer, gamma=0.9)
+    step(model, optimizer, next(batches))
+    schedule.step()
+    assert stops(model, lambda: step(model, optimizer, next(batches)))
+
+    model, optimizer, loader = private(dataset)
+    loader.batch_sampler.sample_rate = 0.1
+    assert stops(model, lambda: next(iter(loader)))
+
+    model, optimizer, loader = private(dataset, original := DataLoader(rows(), batch_size=50, shuffle=True))
+    assert stops(model, lambda: step(model, optimizer, next(iter(original))))
+
+    model, optimizer, loader = private(dataset)
+    step(model, optimizer, batch := next(iter(loader)))
+    assert stops(model, lambda: step(model, optimizer, batch))
+
+
+@pytest.mark.parametrize("workers", [0, 1])
+def test_batches_may_be_split_to_save_memory(dataset, workers):
+    model, optimizer, loader = private(dataset, DataLoader(rows(), batch_size=50, num_workers=workers))
+    noisy = []
+    optimizer.attach_step_hook(noisy.append)
+    with BatchMemoryManager(data_loader=loader, max_physical_batch_size=16, optimizer=optimizer) as parts:
+        for part in parts:
+            step(model, optimizer, part)
+    assert len(noisy) == 20
+
+
+def test_the_example_fine_tunes_bert_and_pays_for_each_clipping_norm(tmp_path):
+    example = Path(__file__).parents[2] / "examples" / "fine_tune_bert.py"
+    done = subprocess.run([sys.executable, example, "--workspace", tmp_path], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    print(done.stdout)
+    table = [line.replace("%", "").split() for line in done.stdout.splitlines()[1:]]
+    assert [norm for norm, _, _ in table] == ["0.1", "1", "100"]
+    assert max(float(accuracy) for _, accuracy, _ in table) >= 50  # A guess gets 33.
+    receipts = Workspace(tmp_path).dataset("tickets").receipts()
+    assert [receipt.claim.title.rpartition(" ")[2] for receipt in receipts] == ["0.1", "1", "100"]
