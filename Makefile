@@ -31,7 +31,7 @@ test:
 # Each library is large, and gets an environment of its own. Choose some with INTEGRATIONS=prefect.
 INTEGRATIONS ?= opacus prefect airflow
 test-integrations:
-	@sh scripts/install.sh
+	@[ -x $(BIN)/fivelock ] || sh scripts/install.sh
 	@set -e; for name in $(INTEGRATIONS); do \
 		sh scripts/integration.sh $$name; \
 		HF_HUB_DISABLE_TELEMETRY=1 .venvs/$$name/bin/python -m pytest tests/integrations/with_$$name.py $(ARGS); \

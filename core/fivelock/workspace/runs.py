@@ -59,7 +59,8 @@ def run_once(
 
 
 def _note(workspace: Workspace, spec: Spec, share: float | None, run_id: str) -> Path:
-    asked = json.dumps([run_id, share, spec.model_dump(mode="json", exclude_defaults=True)], sort_keys=True)
+    source = str(spec.dataset.source) if isinstance(spec.dataset.source, str | Path) else None
+    asked = json.dumps([run_id, share, source, spec.model_dump(mode="json", exclude_defaults=True)], sort_keys=True)
     return workspace.folder / "runs" / hashlib.sha256(asked.encode()).hexdigest()
 
 
