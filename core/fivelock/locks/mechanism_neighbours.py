@@ -62,12 +62,18 @@ def write_neighbours(
     }
     piled = [row(0, extreme, 0)] * most_rows
     spread = [row(index, extreme, 1 + index // len(places)) for index in range(most_rows)]
+    more = {}
+    if query.experiment:
+        # Mixed values split a unit's moments three ways, which would hide a second arm from the L2 norm.
+        alike = [row(index, extreme, 0) for index in range(most_rows)]
+        more["with like rows in every arm"] = _write(folder / "alike.parquet", {**crowd, "z": alike}, columns)
     # One sorts before the crowd, and so renumbers it; that must not change what is kept of the others.
     return Neighbours(
         _write(folder / "crowd.parquet", crowd, columns),
         {
             "with all its rows in one group": _write(folder / "piled.parquet", {"a": piled, **crowd}, columns),
             "with rows in many groups": _write(folder / "spread.parquet", {**crowd, "z": spread}, columns),
+            **more,
         },
     )
 

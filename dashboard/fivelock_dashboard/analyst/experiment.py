@@ -101,9 +101,7 @@ def _outcome(form: Form, row: int, seed: Outcome | None, arms: str, removable: b
                     "Counts as a success", f"{field}/keys", name, seed.success if seed else ()
                 )
             else:
-                number(
-                    "Success is above", "above", "Use the mean", "Give a number to compare the rate of rows above it."
-                )
+                number("Success is above", "above", "Use the mean", "Compare the rate of rows above this number.")
         if form.columns[name].keys and not fields["success"]:
             form.problems.append(f"Choose which labels of {name} count as a success.")
         with st.expander("What you expect, to work out the power"):

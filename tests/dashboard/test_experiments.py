@@ -1,0 +1,47 @@
+import pytest
+
+from fivelock.spec.dataset import Policy
+from fivelock_dashboard.session import workspace
+from tests.dashboard.driving import Screen, register
+from tests.workspace.packages import installed
+
+
+@pytest.fixture
+def dataset(tmp_path, monkeypatch):
+    monkeypatch.setenv("FIVELOCK_HOME", str(tmp_path / "workspace"))
+    return register("shop")
+
+
+def test_an_ab_test_shows_its_power_then_its_p_values_and_reopens_on_its_own_page(dataset):
+    screen = Screen("ab-test", dataset)
+    screen.set("multiselect", "Arms to compare", ["red", "green"])
+    assert "80% power for a difference of" in screen.text()
+    screen.click("Add an outcome")
+    screen.set("selectbox", "Outcome", "grade", at=1)
+    assert "Choose which labels of grade count as a success" in screen.text()
+    screen.set("multiselect", "Counts as a success", ["1"])
+    assert dataset.releases() == ()
+    screen.click("Release: spend")
+    assert all(words in screen.text() for words in ("Rate of grade = 1", "p-value", "< 0.001", "Higher"))
+
+    records = Screen("releases", dataset)
+    assert "count both sampling error and noise" in records.text()
+    records.click("Start a new question from this one")
+    loaded = records.app.session_state["drafts"]["shop\nab-test"]
+    assert "answered before" in Screen("ab-test", dataset, loaded).text()
+
+
+def test_a_custom_statistic_is_offered_once_an_officer_allows_it(dataset, tmp_path):
+    with installed(tmp_path / "site") as folder:
+        assert "policy allows none" in Screen("custom", dataset).text()
+        policy = Screen("policy", dataset)
+        policy.set("multiselect", "Custom statistics that may be used", ["weighted_mean"])
+        policy.set("text_input", "Reason", "Its code was read")
+        policy.click("Set the policy")
+        assert workspace().policy() == Policy(custom_statistics=["weighted_mean"])
+        assert not (folder / "imported").exists()
+        screen = Screen("custom", dataset)
+        screen.set("selectbox", "Weight", "pay")
+        screen.click("Release: spend")
+    assert "Weighted mean" in screen.text()
+    assert "Weighted mean" in Screen("releases", dataset).text()
