@@ -69,9 +69,9 @@ def page() -> None:
     policy = edit_policy(key, Policy())
 
     st.subheader("6. Register it", anchor=False)
-    name = _name(key, draft.source)
+    name = ask_name(key, draft.source.name)
     with st.container():
-        _last_warnings(about, columns, budget, policy)
+        last_warnings(about, columns, budget, policy)
     st.caption("This fixes the budget and who is protected. Changing either later needs a reason, which is recorded.")
     pressed = gated_button("Register the table", [unread, about, columns, budget, policy, name], f"{key}.register")
     if pressed and isinstance(about, About):
@@ -139,8 +139,8 @@ def _protected(key: str, seen: Seen) -> tuple[str | None, About | Gap]:
         return unit, described(About(name="unnamed", unit=unit, one_row_per_unit=unit is None), unit_name, headcount)
 
 
-def _name(key: str, source: Source) -> str | Gap:
-    usual = source.name.rpartition("/")[2].partition(".")[0][:100].strip() or "table"
+def ask_name(key: str, source: str) -> str | Gap:
+    usual = source.rpartition("/")[2].partition(".")[0][:100].strip() or "table"
     left, _ = st.columns([2, 3])
     name = left.text_input("Name of the dataset", placeholder=usual, **kept(f"{key}.name"))
     try:
@@ -152,19 +152,19 @@ def _name(key: str, source: Source) -> str | Gap:
     return name
 
 
-def _last_warnings(
-    about: About | Gap, columns: dict[str, Column] | Gap, budget: Budget | Gap, policy: Policy | Gap
+def last_warnings(
+    about: About | Gap, columns: dict[str, Column] | Gap, budget: Budget | Gap, policy: Policy | Gap, step: int = 3
 ) -> None:
     if isinstance(budget, Budget) and isinstance(policy, Policy):
         warn_about_budget(budget, policy)
     notes = []
     if isinstance(about, About) and about.size_hint is None:
-        notes.append("With no rough headcount (step 3), most errors cannot be predicted before you spend.")
+        notes.append(f"With no rough headcount (step {step}), most errors cannot be predicted before you spend.")
     if columns == {}:
-        notes.append("With no column chosen (step 4), only overall counts can be asked for.")
+        notes.append(f"With no column chosen (step {step + 1}), only overall counts can be asked for.")
     private = isinstance(columns, dict) and any(column.keys == "private" for column in columns.values())
     if private and isinstance(budget, Budget) and budget.delta == 0:
-        notes.append("With δ at 0 (step 5), labels cannot be found privately. Raise δ, or type the labels.")
+        notes.append(f"With δ at 0 (step {step + 2}), labels cannot be found privately. Raise δ, or type the labels.")
     if notes:
         st.info("  \n".join(notes), icon=":material/info:")
 

@@ -1,5 +1,6 @@
 """Changes to what was declared at registration."""
 
+from collections.abc import Mapping
 from functools import partial
 
 import streamlit as st
@@ -14,7 +15,7 @@ from fivelock_dashboard.steward.desk import LOOK, Desk, act, look
 from fivelock_dashboard.steward.forms import Gap, ask_statement, gated_button, mark_confidential
 from fivelock_dashboard.steward.period_editor import edit_period
 from fivelock_dashboard.steward.seen import Seen
-from fivelock_dashboard.steward.unit_editor import ask_headcount, ask_unit_name, choose_unit, described, warn_about_unit
+from fivelock_dashboard.steward.unit_editor import ask_headcount, ask_unit_name, choose_named_unit, choose_unit, described, warn_about_unit
 from fivelock_dashboard.widgets import plain
 
 
@@ -23,8 +24,9 @@ def amend_declarations(dataset: Dataset, desk: Desk) -> None:
     st.markdown("A change is recorded, and applies to later queries. Earlier answers stay as they are.")
     with st.container():
         _keep_bounds(dataset, desk)
-        _offer_table(dataset, desk, "To add a column, or to tick its labels.")
-    columns = edit_columns(key, spec.columns, desk.seen, spec.dataset.unit)
+        if not dataset.on_spark:
+            _offer_table(dataset, desk, "To add a column, or to tick its labels.")
+    columns = edit_columns(key, spec.columns, desk.seen, spec.dataset.unit, _spark_columns(dataset))
     left, right = st.columns(2)
     with left:
         unit_name = ask_unit_name(key, spec.dataset.unit_name)
@@ -62,8 +64,16 @@ def amend_guarantee(dataset: Dataset, desk: Desk) -> None:
     _record(dataset, desk, {"dataset": about, "budget": budget}, reason)
 
 
+def _spark_columns(dataset: Dataset) -> Mapping[str, str]:
+    return dataset.steward.spark_columns() if dataset.on_spark and not dataset.deleted else {}
+
+
 def _unit(dataset: Dataset, desk: Desk, key: str) -> About:
     about = dataset.spec.dataset
+    if kinds := _spark_columns(dataset):
+        with st.container(width=420):
+            named = choose_named_unit(key, kinds, about)
+        return about if isinstance(named, Gap) else about.replace(unit=named, one_row_per_unit=named is None)
     known_by = f"is known by “{plain(about.unit)}”" if about.unit else "has exactly one row"
     _offer_table(dataset, desk, f"To change who is protected. Now each {plain(about.unit_name)} {known_by}.")
     if desk.seen is None:

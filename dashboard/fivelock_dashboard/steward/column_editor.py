@@ -34,15 +34,15 @@ _WAY_BY_TYPE = {"number": Way.AUTO, "text": Way.PRIVATE, "boolean": Way.KEYS, "d
 
 
 def edit_columns(
-    key: str, current: Mapping[str, Column], seen: Seen | None, unit: str | None
+    key: str, current: Mapping[str, Column], seen: Seen | None, unit: str | None, kinds: Mapping[str, str] = {}
 ) -> dict[str, Column] | Gap:
-    """Without `seen`, only the columns that are already declared are on offer, and no label can be ticked."""
-    names = list(dict.fromkeys([*(name for name in (seen.columns if seen else ()) if name != unit), *current]))
+    """Without `seen`, only the declared columns and those of `kinds` are on offer, and no label can be ticked."""
+    names = list(dict.fromkeys([*(name for name in (seen.columns if seen else kinds) if name != unit), *current]))
     columns: dict[str, Column] = {}
     gaps = []
     for name in _choose(key, names, list(current)):
         with st.container(border=True, key=f"{key}.card.{names.index(name)}"):
-            column = _edit_column(f"{key}.column.{name}", name, current.get(name), seen, unit)
+            column = _edit_column(f"{key}.column.{name}", name, current.get(name), seen, unit, kinds.get(name))
         if isinstance(column, Gap):
             gaps.append(column.words)
         else:
@@ -73,9 +73,11 @@ def _way_of(column: Column) -> Way:
     return Way.DATES if column.dates else Way.PRIVATE if column.keys == "private" else Way.KEYS
 
 
-def _edit_column(key: str, name: str, current: Column | None, seen: Seen | None, unit: str | None) -> Column | Gap:
+def _edit_column(
+    key: str, name: str, current: Column | None, seen: Seen | None, unit: str | None, kind: str | None
+) -> Column | Gap:
     seen = seen if seen and name in seen.columns else None
-    looks_like = seen.columns[name].type if seen else "text"
+    looks_like = seen.columns[name].type if seen else kind or "text"
     start = _way_of(current) if current else _WAY_BY_TYPE[looks_like]
     ways = [way for way in Way if seen or way != Way.TICKED]
     left, right = st.columns([2, 3], gap="medium")

@@ -9,6 +9,11 @@ from fivelock_dashboard.widgets import plain
 
 
 def delete_rows(dataset: Dataset, desk: Desk) -> None:
+    if dataset.on_spark:
+        st.warning(
+            "This table is on Spark, and no row is erased there. Fivelock only forgets where it is, with any token.",
+            icon=":material/warning:",
+        )
     if dataset.deleted:
         st.info("The rows are erased. The ledger and the released answers are kept.", icon=":material/delete:")
         return

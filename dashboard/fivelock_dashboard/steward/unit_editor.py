@@ -1,5 +1,7 @@
 """Who is protected."""
 
+from collections.abc import Iterable
+
 import streamlit as st
 
 from fivelock.spec.dataset import About
@@ -33,6 +35,20 @@ def choose_unit(key: str, seen: Seen, start: str | None) -> str | None:
         help="All rows with the same id are protected together.",
     )
     return chosen or None
+
+
+def choose_named_unit(key: str, names: Iterable[str], about: About | None) -> str | Gap | None:
+    """As `choose_unit`, where no profile can propose one. So a new table starts with no choice made."""
+    options = [*names, _ONE_ROW_EACH]
+    chosen = st.selectbox(
+        "Column that says who a row is about",
+        options,
+        index=options.index(about.unit or _ONE_ROW_EACH) if about else None,
+        format_func=lambda name: name or "None: each has exactly one row",
+        **kept(f"{key}.unit"),
+        help="All rows with the same id are protected together.",
+    )
+    return Gap("Say who a row is about.") if chosen is None else chosen or None
 
 
 def warn_about_unit(seen: Seen, unit: str | None) -> None:
