@@ -4,6 +4,7 @@ import os
 import socket
 import sys
 from contextlib import contextmanager
+from pathlib import Path
 from unittest.mock import patch
 
 TOKEN = "marker-token"
@@ -51,11 +52,15 @@ def running(master, folder, settings):
     from pyspark.find_spark_home import _find_spark_home
     from pyspark.sql import SparkSession
 
+    # A local cluster's workers write under Spark's home, which must not be the installed package.
+    (home := folder / "home").mkdir()
+    for name in ("bin", "jars", "python"):
+        (home / name).symlink_to(Path(_find_spark_home(), name))
     places = {"spark.local.dir": str(folder / "local"), "spark.sql.warehouse.dir": str(folder / "warehouse")}
     variables = {
         "SPARK_LOCAL_IP": "127.0.0.1",
         "SPARK_LOCAL_HOSTNAME": "localhost",
-        "SPARK_HOME": _find_spark_home(),
+        "SPARK_HOME": str(home),
         "SPARK_SCALA_VERSION": "2.13",
         "PYSPARK_PYTHON": sys.executable,
     }

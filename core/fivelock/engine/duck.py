@@ -4,19 +4,18 @@ What is kept of a unit depends on its own rows alone, so a request runs on each 
 integer results are added. Memory then stays the same however large the table, and time grows in step with it.
 """
 
-from collections import Counter, OrderedDict
+from collections import OrderedDict
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from pathlib import Path
-from types import MappingProxyType
-from typing import Self, TypeVar
+from typing import Self
 
 import duckdb
-import numpy as np
 import pyarrow as pa
 
 from fivelock.engine.bounding import distinct_units, statement
+from fivelock.engine.results import counts_of, recall, totals_of
 from fivelock.engine.sql import ROWS, Scan
 from fivelock.privacy.scope import Group, Scope
 from fivelock.privacy.totals import Request, Survey, Totals, Units
@@ -27,8 +26,6 @@ from fivelock.tables.connection import connect, parquet, threads
 SLICE = 2**18
 """Units in one slice."""
 _SUMMARY = "by_unit"
-_REMEMBERED = 128
-_Result = TypeVar("_Result")
 
 
 class DuckSource:
@@ -56,11 +53,11 @@ class DuckSource:
         self._database.close()
 
     def totals(self, request: Request) -> Totals:
-        return _recall(self._totals, request, lambda: _sparse(self._fetch(request, lambda s: statement(s, request))))
+        return recall(self._totals, request, lambda: totals_of(self._fetch(request, lambda s: statement(s, request))))
 
     def candidates(self, request: Units) -> Mapping[Group, int]:
-        return _recall(
-            self._candidates, request, lambda: _counts(self._fetch(request, lambda s: distinct_units(s, request)))
+        return recall(
+            self._candidates, request, lambda: counts_of(self._fetch(request, lambda s: distinct_units(s, request)))
         )
 
     def _fetch(self, request: Request, write: Callable[[Scan], str]) -> pa.Table:
@@ -116,34 +113,3 @@ class _Scan(Scan):
     def by_unit(self, sql: str) -> str:
         self.summary = sql
         return _SUMMARY
-
-
-def _recall(known: OrderedDict[Request, _Result], request: Request, make: Callable[[], _Result]) -> _Result:
-    """Simulations ask the same thing many times."""
-    result = known.pop(request, None)
-    known[request] = result = make() if result is None else result
-    if len(known) > _REMEMBERED:
-        known.popitem(last=False)
-    return result
-
-
-def _sparse(table: pa.Table) -> Totals:
-    """The totals that are not zero, ordered by row and cell."""
-    row, cell, *parts = (np.asarray(column.to_numpy(), dtype=np.int64) for column in table.columns)
-    order = np.lexsort((cell, row))
-    row, cell, values = row[order], cell[order], np.column_stack(parts)[order]
-    starts = np.flatnonzero((np.diff(row, prepend=-1) != 0) | (np.diff(cell, prepend=0) != 0))
-    values = np.add.reduceat(values, starts)
-    line, part = np.nonzero(values)
-    arrays = row[starts][line], cell[starts][line] + part, values[line, part]
-    for array in arrays:
-        array.setflags(write=False)
-    return Totals(*arrays)
-
-
-def _counts(table: pa.Table) -> Mapping[Group, int]:
-    *parts, units = (column.to_pylist() for column in table.columns)
-    counts: Counter[Group] = Counter()
-    for group, count in zip(zip(*parts, strict=True), units, strict=True):
-        counts[group] += count
-    return MappingProxyType(dict(sorted(counts.items())))

@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from fivelock.engine.bounding import distinct_units, statement
-from fivelock.engine.duck import _counts, _recall, _sparse
+from fivelock.engine.results import counts_of, recall, totals_of
 from fivelock.engine.spark_session import quietly, release, session
 from fivelock.engine.sql import ROWS, Scan
 from fivelock.privacy.scope import Group
@@ -88,12 +88,12 @@ class SparkSource:
 
     def totals(self, request: Request) -> Totals:
         scan = Scan(self._columns)
-        return _recall(self._totals, request, lambda: _sparse(self._rows.fetch(statement(scan, request), scan)))
+        return recall(self._totals, request, lambda: totals_of(self._rows.fetch(statement(scan, request), scan)))
 
     def candidates(self, request: Units) -> Mapping[Group, int]:
         scan = Scan(self._columns)
-        return _recall(
-            self._candidates, request, lambda: _counts(self._rows.fetch(distinct_units(scan, request), scan))
+        return recall(
+            self._candidates, request, lambda: counts_of(self._rows.fetch(distinct_units(scan, request), scan))
         )
 
 
