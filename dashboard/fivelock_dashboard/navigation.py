@@ -41,6 +41,7 @@ PLACES = {
     "allocations": Place("Prepare the data", "Allocations", "pie_chart", "steward.allocations", ("steward",)),
     "ask": Place("Analyse", "Ask", "help", "analyst.ask", _ASKERS),
     "ab-test": Place("Analyse", "A/B test", "compare_arrows", "analyst.experiment", _ASKERS),
+    "model": Place("Analyse", "Model", "account_tree", "analyst.model", _ASKERS),
     "custom": Place("Analyse", "Custom statistic", "extension", "analyst.custom", _ASKERS),
     "batch": Place("Analyse", "Batch", "playlist_add_check", "analyst.batch", _ASKERS),
     "record": Place("Analyse", "Record a release", "post_add", "analyst.record", _ASKERS),

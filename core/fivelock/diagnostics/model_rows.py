@@ -52,7 +52,8 @@ class Sample:
     def totals(self, request: Request) -> Totals:
         """As the engine caps them, but in floats. The scope was applied when the rows were read."""
         assert isinstance(request, Sums)
-        assert isinstance(vector := request.vector, Terms)
+        vector = request.vector
+        assert isinstance(vector, Terms)
         count = len(self.units)
         *values, block = self._evaluated([*(term.value for term in vector.terms), vector.block])
         parts = np.empty((len(values), count))

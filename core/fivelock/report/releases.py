@@ -7,6 +7,7 @@ from functools import lru_cache
 from fivelock import charts
 from fivelock.charts.experiments import difference_chart
 from fivelock.charts.labels import percent, row_name
+from fivelock.models.table import ModelTable, model_table
 from fivelock.privacy.answer import Row
 from fivelock.privacy.experiments.table import Table, tables
 from fivelock.privacy.rounding import shown
@@ -15,6 +16,7 @@ from fivelock.report.subgroups import compares_groups, measure_words
 from fivelock.workspace import Release
 
 _MOST_ROWS = 60
+_MOST_COLUMNS = 6
 _MOST_IN_FULL = 50
 _MOST_CHARTED = 25
 """Only the latest releases are drawn, which keeps a long ledger's report short and quick."""
@@ -49,6 +51,8 @@ class Results:
     charts_left_out: int
     tests: tuple[tuple[Table, Figure | None], ...] = ()
     """For an A/B test, in place of the lines: each outcome, with its chart."""
+    model: ModelTable | None = None
+    """A model's coefficients or rules. The lines are its scores."""
 
 
 def with_results(numbered: Sequence[tuple[int, Release]]) -> list[tuple[int, Release, Results]]:
@@ -104,7 +108,16 @@ def _results(release: Release, charted: bool) -> Results:
         lines=tuple(_line(row, release) for row in rows[:_MOST_ROWS]),
         charts=tuple(drawn),
         charts_left_out=len(parts) + has_subgroups - len(drawn),
+        model=_first_lines(model_table(release.answer.model)) if release.answer.model else None,
     )
+
+
+def _first_lines(table: ModelTable) -> ModelTable:
+    if len(table.lines) <= _MOST_ROWS and len(table.headings) <= _MOST_COLUMNS:
+        return table
+    lines = tuple(line[:_MOST_COLUMNS] for line in table.lines[:_MOST_ROWS])
+    note = f"This is the first part only. The model’s JSON download has all of it. {table.note}"
+    return ModelTable(table.title, table.headings[:_MOST_COLUMNS], lines, note)
 
 
 def _caption(row: Row, release: Release) -> str:

@@ -35,6 +35,8 @@ class Draft:
     """The query that a suggestion replaced."""
     answer: tuple[str, Release] | None = None
     """The last release made here, after the `essence` of its query."""
+    latest: Query | None = None
+    """The model that was last described here, for a steward to study before its release."""
     batch: list[Item] = field(default_factory=list)
     batched: int = 0
     _rows: dict[str, list[int]] = field(default_factory=dict)
@@ -102,6 +104,8 @@ def examples(dataset: Dataset) -> tuple[Query, ...]:
 
 def page_of(query: Query) -> str:
     """The path of the page that builds such a query."""
+    if query.model:
+        return "model"
     return "ab-test" if query.experiment else "custom" if query.custom else "ask"
 
 

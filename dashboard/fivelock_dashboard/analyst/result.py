@@ -17,6 +17,7 @@ from fivelock.workspace import Release
 from fivelock_dashboard.analyst.display import show_chart, show_table
 from fivelock_dashboard.analyst.experiment_result import show_experiment
 from fivelock_dashboard.analyst.lights import show_checks, show_concerns, show_lights, show_plan
+from fivelock_dashboard.analyst.model_result import show_model
 from fivelock_dashboard.analyst.words import file_name, measure_name
 from fivelock_dashboard.widgets import plain, said
 
@@ -28,9 +29,11 @@ _MOST_SHOWN = 5000
 def show_result(release: Release, spec: Spec) -> None:
     if not release.practice:
         show_lights(release.lights)
-    measures = {} if release.query.experiment else charts.measures(release.rows)
+    measures = {} if release.query.experiment or release.query.model else charts.measures(release.rows)
     if release.query.experiment:
         show_experiment(release.query.experiment, release)
+    elif release.answer.model:
+        show_model(release.answer.model, release)
     elif not measures:
         st.warning("No group was large enough to appear.", icon=":material/visibility_off:")
     name = next(iter(measures), "")

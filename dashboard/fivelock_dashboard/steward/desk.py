@@ -8,6 +8,7 @@ from typing import NoReturn
 import streamlit as st
 
 from fivelock.diagnostics import ClippingBias, CurvePoint, Simulation
+from fivelock.diagnostics.model_results import ModelStudy
 from fivelock.ledger import events
 from fivelock.spec.errors import BadInput, Refused
 from fivelock.spec.findings import Finding
@@ -45,14 +46,15 @@ class Desk:
     subgroups: tuple[str, ...] = ()
     bias: ClippingBias | None = None
     trial: Trial | None = None
+    study: tuple[Query, ModelStudy] | None = None
     seen: Seen | None = None
 
     @property
     def is_empty(self) -> bool:
-        return all(fact is None for fact in (self.findings, self.bias, self.trial, self.seen))
+        return all(fact is None for fact in (self.findings, self.bias, self.trial, self.study, self.seen))
 
     def clear(self) -> None:
-        self.findings = self.bias = self.trial = self.seen = None
+        self.findings = self.bias = self.trial = self.study = self.seen = None
         self.subgroups = ()
 
     def act_key(self, name: str) -> str:

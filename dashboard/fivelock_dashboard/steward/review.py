@@ -9,6 +9,7 @@ from fivelock_dashboard.steward.clipping import explore_clipping
 from fivelock_dashboard.steward.deleting import delete_rows
 from fivelock_dashboard.steward.desk import LOOK, Desk, desk_of, look, show_notice
 from fivelock_dashboard.steward.forms import mark_confidential, worst_first
+from fivelock_dashboard.steward.models import study_models
 from fivelock_dashboard.steward.overriding import override_findings
 from fivelock_dashboard.steward.simulation import simulate_query
 from fivelock_dashboard.widgets import plain, show_findings
@@ -34,6 +35,7 @@ def page() -> None:
         "Data findings": _data_findings,
         "Clipping bias": explore_clipping,
         "Simulation": simulate_query,
+        "Models": study_models,
         "Declarations": amend_declarations,
         "Budget and unit": amend_guarantee,
         "Overrides": override_findings,

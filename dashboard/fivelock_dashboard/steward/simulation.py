@@ -27,7 +27,7 @@ from fivelock_dashboard.widgets import plain, show_findings
 def simulate_query(dataset: Dataset, desk: Desk) -> None:
     st.markdown("Answer a question many times on the real rows, and compare with the truth. Nothing is released.")
     left, right = st.columns([7, 3])
-    releases = {release.id: release for release in reversed(dataset.releases()) if can_simulate(release.query)}
+    releases = {one.id: one for one in reversed(dataset.releases()) if can_simulate(one.query) and not one.query.model}
     chosen = left.selectbox(
         "Question",
         ["", *releases],

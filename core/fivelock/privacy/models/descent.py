@@ -4,8 +4,6 @@ import numpy as np
 
 from fivelock.privacy.noise import Floats
 
-PRIOR = 1.0
-"""The size to expect of a standardised coefficient. Those that noise would move further are held near their start."""
 CLEAR = 4.0
 """A change of gradient teaches curvature only if its square is this many times its noise's."""
 FIRST = 0.6
@@ -17,12 +15,15 @@ FLOOR = 1.0
 class Descent:
     """One equation's search, in coordinates in which the curvature that was measured beforehand is 1."""
 
-    def __init__(self, start: Floats, curvature: Floats, blur: float, noise: float, steps: int) -> None:
-        """`curvature` is the mean loss's, known to within `blur`, and `noise` is that of one mean gradient."""
+    def __init__(self, start: Floats, curvature: Floats, blur: float, noise: float, prior: float) -> None:
+        """`curvature` is the mean loss's, known to within `blur`, and `noise` is that of one mean gradient.
+
+        A coefficient is expected to lie about `prior` from its start, and is held back where noise would move it more.
+        """
         sizes, axes = np.linalg.eigh(curvature)
         sizes = np.maximum(sizes, 1e-10)
         # The ridge under which a direction's estimate is the mean of its posterior.
-        ridge = noise**2 / max(steps / 2, 1) / PRIOR**2 / sizes + 1e-8
+        ridge = (noise / prior) ** 2 / sizes + 1e-8
         whole = sizes + FLOOR * blur + ridge
         self._start, self._axes, self._ridge = start, axes / np.sqrt(whole), ridge / whole
         self._noise = noise**2 * float(np.sum(1 / whole))

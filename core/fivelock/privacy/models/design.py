@@ -13,6 +13,7 @@ from fivelock.spec.columns import Column
 from fivelock.spec.query import Query
 
 UNIT = (0.0, 1.0)
+_WIDEST_BOUNDS = 1e30
 _TANH_END = 4.97
 """Where the fraction in `sigmoid` reaches 1."""
 
@@ -34,6 +35,10 @@ def variables(query: Query, columns: Mapping[str, Column]) -> tuple[Variable, tu
 
 def _variable(name: str, column: Column) -> Variable:
     if isinstance(column.bounds, tuple):
+        # Decided here from the bounds, since a coefficient that overflowed later would fail on some data only.
+        if max(map(abs, column.bounds)) > _WIDEST_BOUNDS or column.bounds[1] - column.bounds[0] < 1 / _WIDEST_BOUNDS:
+            message = f'A model needs bounds within ±1e30 and at least 1e-30 apart, and those of "{name}" are not.'
+            raise misfit(name, message, "Have a steward rescale the column.")
         return Variable(name, bounds=column.bounds)
     if isinstance(column.keys, tuple):
         return Variable(name, keys=column.keys)

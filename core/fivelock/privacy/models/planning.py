@@ -40,7 +40,8 @@ def plan_model(query: Query, context: Context) -> Plan:
     rows = 1 if context.about.one_row_per_unit or query.max_rows == "auto" else min(query.max_rows, MAX_TABLE_ROWS)
     plans = []
     for offer in offers(query, context.account, private_keys=False):
-        steps = _steps(offer, _shares(query, offer, features, context.about.size_hint or ASSUMED_UNITS))
+        units = context.about.size_hint or ASSUMED_UNITS
+        steps = _steps(offer, _shares(query, offer, features, bool(target.bounds), units))
         if all(Noise(offer.family, rows, step.amount).scale <= _NOISE_ROOM for step in steps):
             plans.append(Plan(offer.family, steps, offer.cost, Limits(target.bounds, rows), offer.conversion_delta))
     if not plans:
@@ -76,13 +77,13 @@ def _require_narrow(query: Query, target: Variable, features: Sequence[Variable]
         raise _refuse("data.model_too_wide", message, "Leave out some features, those with many keys first.")
 
 
-def _shares(query: Query, offer: Offer, features: Sequence[Variable], units: int) -> dict[str, float]:
+def _shares(query: Query, offer: Offer, features: Sequence[Variable], numeric: bool, units: int) -> dict[str, float]:
     def signal(share: float, filled: int) -> float:
         return units / cell_noise(offer.family, offer.amount * Fraction(share), filled)
 
     # Under Gaussian noise a small share of ρ buys much more than the same share of ε would.
     small = 1 if offer.family == "laplace" else 0.5
-    score = 0.08 * small
+    score = (0.15 if numeric else 0.08) * small
     if query.model == "decision_tree":
         leaves = 0.12 * small
         rest = 1 - leaves - score

@@ -13,8 +13,10 @@ from fivelock.privacy.noise import Floats
 from fivelock.privacy.totals import Term, Terms
 
 CLIP = 0.6
-CLIP_LINEAR = 2.0
+CLIP_LINEAR = 2.5
 FLAT = 0.75
+PRIOR = 1.5
+PRIOR_LINEAR = 0.7
 
 
 def regress(training: Training) -> tuple[tuple[Equation, ...], float]:
@@ -32,10 +34,11 @@ def regress(training: Training) -> tuple[tuple[Equation, ...], float]:
     noise = cap * training.noise(roles[0]) / shape.size
 
     rates = [min(max(shares[each], shape.blur, 1e-4), max(1 - shape.blur, 0.5), 1 - 1e-4) for each in classes]
-    rates = [min(rate, 0.5) if shape.blur > 0.5 else rate for rate in rates]
     starts = [(math.log(rate / (1 - rate)), FLAT * rate * (1 - rate)) for rate in rates] or [(0.0, 1.0)]
+    # The features share what there is to explain, and the later steps are averaged, which thins their noise.
+    prior = (PRIOR if shares else PRIOR_LINEAR) * math.sqrt(max(len(roles) / 2, 1) / len(training.features))
     searches = [
-        Descent(np.eye(len(columns))[0] * start, moments * weight, shape.blur * weight, noise, len(roles))
+        Descent(np.eye(len(columns))[0] * start, moments * weight, shape.blur * weight, noise, prior)
         for start, weight in starts
     ]
     for role in roles:
@@ -45,17 +48,22 @@ def regress(training: Training) -> tuple[tuple[Equation, ...], float]:
             residuals = [apply("-", sigmoid(fit), truth) for fit, truth in zip(fits, wanted, strict=True)]
         else:
             residuals = [apply("-", fits[0], shape.target.columns()[0])]
-        reading = training.totals(role, _gradient(residuals, columns, shape, widest, cap), cap)
+        reading = training.totals(role, _gradient(residuals, columns, shape, widest), cap)
         for search, gradient in zip(searches, reading.values.reshape(len(searches), -1), strict=True):
             search.step(gradient / shape.size, 0.7 if shares else 2)
     points = [search.result() for search in searches]
     if not shares and cap < most:
-        # Clipping a skewed target's residuals would shift every prediction, so the fit is put through the means.
-        points[0][0] -= moments[0] @ points[0]
+        points[0][0] -= _shift(shape, points[0], float(moments[0] @ points[0]))
     return tuple(equation_of(shape, point, standard=bool(shares)) for point in points), shape.target.mean
 
 
-def _gradient(residuals: list[Expression], columns: list[Expression], shape: Shape, widest: float, cap: float) -> Terms:
+def _shift(shape: Shape, point: Floats, gap: float) -> float:
+    """Clipping a skewed target's residuals moves every prediction. This is as much of that as noise cannot explain."""
+    variance = shape.blur**2 * (shape.target.reach**2 + float(np.sum((point[1:] * shape.reaches[1:]) ** 2)))
+    return gap * max(1 - 4 * variance / gap**2, 0) if gap**2 else 0.0
+
+
+def _gradient(residuals: list[Expression], columns: list[Expression], shape: Shape, widest: float) -> Terms:
     limits = [widest * reach for reach in shape.reaches]
     return Terms(
         tuple(

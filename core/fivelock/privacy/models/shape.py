@@ -14,8 +14,8 @@ from fivelock.privacy.totals import Term, Terms
 
 _LEAST_SPREAD = 0.002
 """Of the bounds' width. It limits how far a standardised value can lie from 0."""
-_TOLERATED = 0.002
-"""Noise of this share of the rows is harmless, so a cap may be loosened until it is reached."""
+_TOLERATED = 1.0
+"""Noise whose whole vector is this many times one total's sampling error does little harm."""
 
 
 @dataclass(frozen=True)
@@ -64,7 +64,7 @@ class Shape:
 
     def cap(self, noise: float, least: float, most: float) -> float:
         """A row's cap: tight where noise matters, and so loose that it clips nothing where it does not."""
-        return min(max(least, _TOLERATED * self.size / noise), most)
+        return min(max(least, _TOLERATED * math.sqrt(self.size / len(self.reaches)) / noise), most)
 
 
 def measure_shape(training: Training) -> Shape:

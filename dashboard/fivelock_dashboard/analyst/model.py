@@ -1,0 +1,117 @@
+"""Model: train a regression or a decision tree that predicts one column from others."""
+
+import streamlit as st
+
+from fivelock.locks import Check
+from fivelock.locks.words import figure
+from fivelock.privacy.context import Context
+from fivelock.privacy.models.outlook import rounds, units_needed
+from fivelock.spec.query import ModelName
+from fivelock.workspace import Dataset
+from fivelock_dashboard.analyst.builder.cost import noise_and_delta
+from fivelock_dashboard.analyst.builder.form import Form, position
+from fivelock_dashboard.analyst.draft import draft_of
+from fivelock_dashboard.analyst.practice import practice_switch
+from fivelock_dashboard.analyst.questioning import Fields, question
+from fivelock_dashboard.navigation import page_at
+from fivelock_dashboard.session import needed_dataset
+from fivelock_dashboard.widgets import plain
+
+_KINDS: dict[ModelName, tuple[str, str]] = {
+    "linear_regression": ("Linear regression", "A slope for each number, and an effect for each label."),
+    "logistic_regression": ("Logistic regression", "The chance of each class, from a weighted sum of the features."),
+    "decision_tree": ("Decision tree", "Rules that anyone can read. Spending more lets it grow deeper."),
+}
+
+
+def page() -> None:
+    title, switch = st.columns([3, 1], vertical_alignment="bottom")
+    title.title("Model", anchor=False)
+    if (dataset := needed_dataset()) is None:
+        return
+    with switch.container(horizontal=True, horizontal_alignment="right"):
+        practising = practice_switch(dataset)
+    context = dataset.context
+    question(
+        dataset,
+        draft_of(dataset, "model"),
+        practising,
+        lambda form: _subject(form, context),
+        lambda form, way: _settings(form, context, way),
+        _show_outlook,
+    )
+
+
+def _subject(form: Form, context: Context) -> Fields:
+    draft, seed = form.draft, form.draft.seed
+    usable = [
+        name
+        for name, column in form.columns.items()
+        if isinstance(column.bounds or column.keys, tuple) and name != context.about.unit
+    ]
+    if len(usable) < 2:
+        form.problems.append("A model needs two columns with declared bounds or labels. A steward can declare them.")
+        return {}
+    hint = "Only columns with declared bounds or labels can be in a model."
+    at = position(usable, seed.column, None)
+    target = st.selectbox("Predict", usable, at, placeholder="Choose a column", help=hint, **draft.kept("target"))
+    if target is None:
+        form.problems.append("Choose the column to predict.")
+        return {}
+    others = [name for name in usable if name != target]
+    features = st.multiselect(
+        "From",
+        others,
+        [name for name in seed.features if name in others],
+        placeholder="Choose one or more features",
+        help="Each feature adds noise, so choose those that should matter.",
+        wrap=True,
+        **draft.kept("features", target),
+    )
+    if not features:
+        form.problems.append("Choose the features to predict it from.")
+    kinds: list[ModelName] = [
+        "logistic_regression" if form.columns[target].keys else "linear_regression",
+        "decision_tree",
+    ]
+    kind = st.radio(
+        "With",
+        kinds,
+        position(kinds, seed.model) or 0,
+        lambda each: _KINDS[each][0],
+        captions=[_KINDS[each][1] for each in kinds],
+        **draft.kept("kind", kinds[0]),
+    )
+    return {"statistics": [kind], "column": target, "features": features}
+
+
+def _settings(form: Form, context: Context, way: str) -> Fields:
+    fields, seed = noise_and_delta(form, context.account, way, False), form.draft.seed
+    if context.about.one_row_per_unit:
+        return {**fields, "max_rows": seed.max_rows}
+    who = plain(context.about.unit_name)
+    rows = st.number_input(
+        f"Most rows that one {who} weighs as",
+        1,
+        value=seed.max_rows if isinstance(seed.max_rows, int) else None,
+        placeholder="1",
+        help=f"With 1, every {who} weighs the same and the noise is least. All of their rows are still used.",
+        **form.draft.kept("max_rows"),
+    )
+    return {**fields, "max_rows": rows or "auto"}
+
+
+def _show_outlook(check: Check, dataset: Dataset) -> None:
+    if (plan := check.plan) is None:
+        return
+    context = dataset.context
+    about = context.about
+    has = f"The dataset has about {about.size_hint:,}." if about.size_hint else "No headcount is declared."
+    needed = f"{figure(units_needed(plan, check.query, context))} {plain(about.units_name)}"
+    depth = f" The tree can grow to a depth of {rounds(plan)}." * (check.query.model == "decision_tree")
+    st.markdown(f"**Needs about {needed} or more** to learn through the noise at this cost. {has}{depth}")
+    st.caption("The cost includes a noisy score of the model. How well it predicts is not known until then.")
+    draft_of(dataset, "model").latest = check.query
+    if "steward" in dataset.roles:
+        words = "As steward, compare it with the non-private model first: Review, under Models"
+        st.page_link(page_at("review"), label=words, icon=":material/visibility_lock:")
