@@ -9,7 +9,7 @@ pip="$python -m pip install --quiet --disable-pip-version-check"
 
 # uv does not read pip's settings, so it would pass by an index that someone has chosen.
 case $("$python" -m pip config list 2>/dev/null || true) in
-*index*) ;;
+*.index-url=* | *.no-index=*) ;;
 *)
     [ -x .venv/bin/uv ] || .venv/bin/python -m pip install --quiet --disable-pip-version-check uv || true
     if [ -x .venv/bin/uv ] && .venv/bin/uv pip install --quiet --python "$python" "$@"; then exit 0; fi
