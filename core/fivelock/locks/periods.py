@@ -1,6 +1,8 @@
 """What locks 1 and 4 add where the budget holds for each period."""
 
 from collections.abc import Iterator
+from decimal import ROUND_CEILING, Context
+from fractions import Fraction
 
 from fivelock.locks.facts import Facts
 from fivelock.locks.words import OWN, counted, declared
@@ -31,7 +33,12 @@ def promise_words(unit_name: str, every: str) -> str:
 
 
 def total_words(lifetime: Lifetime) -> str:
-    return f"ε {float(lifetime.epsilon):.4g}, δ {float(lifetime.delta):.3g}"
+    return f"ε {_at_least(lifetime.epsilon):g}, δ {_at_least(lifetime.delta):g}"
+
+
+def _at_least(value: Fraction) -> float:
+    """A guarantee is never rounded down."""
+    return float(Context(4, ROUND_CEILING).divide(value.numerator, value.denominator))
 
 
 def lifetime_words(lifetime: Lifetime, limit: float | None = None) -> str:

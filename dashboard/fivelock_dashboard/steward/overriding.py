@@ -6,6 +6,7 @@ from functools import partial
 import streamlit as st
 
 from fivelock.spec.findings import Finding
+from fivelock.spec.periods import EXAMPLES
 from fivelock.spec.query import Query
 from fivelock.workspace import Dataset
 from fivelock_dashboard.steward.desk import Desk, act
@@ -43,8 +44,10 @@ def override_findings(dataset: Dataset, desk: Desk) -> None:
 
 
 def _overridable(dataset: Dataset) -> list[Finding]:
+    rule = dataset.spec.budget.period
+    hopeless = _HOPELESS.replace(period=rule and EXAMPLES[rule.every])
     with st.spinner("Checking the locks…"):
-        found = {finding.code: finding for finding in dataset.check(_HOPELESS).findings}
+        found = {finding.code: finding for finding in dataset.check(hopeless).findings}
     findings = [replace(budget, fix="")] if (budget := found.get("parameters.epsilon_refused")) else []
     if dataset.spec.policy.refuse_unreliable:
         reason = found.get(_UNRELIABLE.code, _UNRELIABLE).override
