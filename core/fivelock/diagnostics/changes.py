@@ -141,7 +141,7 @@ def _unusable(file: Table, declared: Spec) -> Iterator[tuple[str, Finding]]:
 
 def _kinds(basis: Basis, file: Table) -> dict[str, str]:
     """What each column that both have holds: by its declaration, else by its stored cells. Ids are text."""
-    declared, needed, kinds = basis.declared, _needed(basis.declared), {}
+    declared, needed, kinds = basis.declared, _needed(basis.declared), dict[str, str]()
     for name in (name for name in basis.stored.columns if name in file.columns):
         column = declared.columns.get(needed.get(name, ""))
         looks = basis.stored.reading(name).type

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from fivelock.locks.words import counted, percent, span
 from fivelock.spec.columns import Column
-from fivelock.spec.findings import Finding
+from fivelock.spec.findings import Finding, Status
 from fivelock.spec.keys import normalise
 from fivelock.tables import Table
 from fivelock.tables.following import Rows, tallies
@@ -111,7 +111,7 @@ def column_change(name: str, column: Column | None, old: Tally | None, new: Tall
     keyed = column is not None and isinstance(column.keys, tuple)
 
     def missing(each: Tally | None) -> float | None:
-        return each and _share(each.blank + (0 if keyed else each.unfit), each.rows)
+        return _share(each.blank + (0 if keyed else each.unfit), each.rows) if each else None
 
     def clipped(each: Tally | None) -> float | None:
         return _share(each.outside, each.values) if each and _limits(column) else None
@@ -139,7 +139,7 @@ def _unmatched(name: str, old: Tally, new: Tally) -> Iterator[Finding]:
             f"{quoted(shown)}. A query that groups by it leaves such rows out."
         )
         fix = "Add the labels that are public knowledge to its keys, or correct the file."
-        status = "amber" if fresh or spread else "green"
+        status: Status = "amber" if fresh or spread else "green"
         yield Finding("data.update_unmatched", status, message, fix, {"column": name, "rows": rows})
 
 
@@ -163,8 +163,8 @@ def drift_findings(name: str, column: Column | None, old: Tally, new: Tally, mos
     if change > 0 or (column and change):
         message = (
             f'"{name}" is missing in {percent(_share(new.blank, new.rows))} of the file\'s rows, against '
-            f"{percent(_share(old.blank, old.rows))} of the table's.{'' if column else ' Rows with no id are left out.'}"
-        )
+            f"{percent(_share(old.blank, old.rows))} of the table's."
+        ) + ("" if column else " Rows with no id are left out.")
         fix = "Check the export, and how it writes a missing value."
         yield Finding("data.update_missing", "amber", message, fix, {"column": name, "rows": new.blank})
     share, before = _share(new.outside, new.values), percent(_share(old.outside, old.values))

@@ -75,7 +75,9 @@ def date_findings(stored: Table, file: Table, name: str, *, stated: bool, declar
     if order and not stated:
         for other in (each for each in _ORDERS if each != order):
             cell = _only_other(file, name, _reader(order), _reader(other))
-            if cell := cell or ("ymd" not in (order, other) and _scattered(stored, file, name, order, other)):
+            if cell is None and "ymd" not in (order, other):
+                cell = _scattered(stored, file, name, order, other)
+            if cell:
                 message = (
                     f'The dates in "{name}" seem to have day and month swapped: they fit {_ORDERS[other]}, as in '
                     f'"{cell}", and the table is read {_ORDERS[order]}. Rows would get the wrong date, or none.'

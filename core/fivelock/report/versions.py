@@ -48,5 +48,5 @@ def versions(events: Iterable[Event]) -> tuple[Version, ...]:
         if isinstance(body, Deleted) and found:
             lost = [*kept, len(found) - 1]
         for index in lost:
-            found[index] = replace(found[index], rows=f"Copy erased on {event.at[:10]}")
+            found[index] = replace(found[index], rows=f"Erased {event.at[:10]}")
     return tuple(found)

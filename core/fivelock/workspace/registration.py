@@ -214,7 +214,8 @@ class Registrar:
         made = step or (self._relaid(state, declared, held, temp) if held else None)
         draft = None
         if made:
-            draft = self._prepared(made.table, offer, declared, origin or (held and holdings.read_origin(held)), temp)
+            kept = holdings.read_origin(held) if held else None
+            draft = self._prepared(made.table, offer, declared, origin or kept, temp)
             live = (live_periods(terms, declared) | {*made.opened}) - {*made.erased}
             superseded = terms.version if step and terms else None
             carry_over(held and self._pinned(held, temp).folder, superseded, draft, declared, live, made.erased)

@@ -155,7 +155,7 @@ def _decide(dataset: Dataset, offer: _Offer, changes: Changes, key: str) -> None
     warnings = sum(finding.status == "amber" for finding in changes.findings)
     gap = None
     if changes.status == "red":
-        gap = Gap("Put right what is red. It cannot be accepted.")
+        gap = Gap("What is red cannot be accepted. Correct the file, or say under step 1 how it is written.")
     elif not changes.taken:
         gap = Gap("None of the file's rows would be taken. Choose another file, or reopen a period.")
     elif warnings:

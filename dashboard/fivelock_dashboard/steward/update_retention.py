@@ -14,7 +14,9 @@ def show_versions(dataset: Dataset) -> None:
     rows = [
         (one.number, one.at[:10], one.actor, one.what, one.rows) for one in versions(dataset.reports.proof().events)
     ]
-    st.dataframe(pd.DataFrame(rows[::-1], columns=["Version", "Day", "Steward", "What", "Its table"]), hide_index=True)
+    st.dataframe(
+        pd.DataFrame(rows[::-1], columns=["Version", "Day", "Steward", "What", "Its own copy"]), hide_index=True
+    )
     st.caption("Everyone can read this in the ledger and the report. What a file changed is never recorded.")
 
 
