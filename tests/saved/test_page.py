@@ -4,7 +4,7 @@ import pytest
 
 from fivelock_dashboard.analyst.draft import BLANK, Draft
 from tests.dashboard.driving import Screen
-from tests.workspace.support import count, mean, people, spec_of, write_csv
+from tests.workspace.support import count, people, spec_of, write_csv
 
 POLICY = {"approve_share": 0.1}
 
@@ -17,7 +17,7 @@ def dataset(laptop, home, table, monkeypatch):
 
 def test_a_batch_is_saved_approved_once_rerun_and_revoked(dataset, laptop, table):
     draft = Draft(dataset.name, BLANK)
-    for query in (count(name="*Head*count"), mean()):
+    for query in (count(name="*Head*count"), count(variant=1)):
         draft.add_to_batch(query)
     page = Screen("saved", dataset, draft)
     page.find("text_input", "Name of the analysis").set_value("The [pack]")

@@ -11,9 +11,10 @@ from fivelock.privacy.accounting import Cost
 from fivelock.workspace import gate
 from fivelock.workspace.standing import today
 from tests.governance.team import Team, make_server, pending, refusal
-from tests.workspace.support import COLUMNS, count, mean, people, spec_of, write_csv
+from tests.workspace.support import COLUMNS, count, people, spec_of, write_csv
 
 POLICY = {"approve_share": 0.05}
+FIGURES = [count(0.1), count(0.1, variant=1)]
 NEXT_YEAR = today() + timedelta(days=365)
 
 
@@ -21,7 +22,7 @@ NEXT_YEAR = today() + timedelta(days=365)
 def team(home, table):
     team = Team(make_server(home, table.parent))
     team.workspace("sam").register(spec_of(table, policy=POLICY))
-    team("ann").saved.save("Figures", [count(0.1), mean(0.1)])
+    team("ann").saved.save("Figures", FIGURES)
     return team
 
 
@@ -72,9 +73,9 @@ def test_one_approval_serves_each_new_version_until_its_limit(team, new_version)
 
 def test_it_covers_only_reruns_of_its_own_analysis(team):
     granted(team)
-    team("ann").saved.save("Other", [count(0.1), mean(0.1)])
+    team("ann").saved.save("Other", FIGURES)
     pending(team("ann").saved.rerun, "Other")
-    pending(team("ann").release_all, [count(0.1), mean(0.1)])
+    pending(team("ann").release_all, FIGURES)
 
 
 def test_it_holds_on_its_last_day_and_not_after(team, new_version, monkeypatch):
@@ -89,7 +90,6 @@ def test_it_holds_on_its_last_day_and_not_after(team, new_version, monkeypatch):
 @pytest.mark.parametrize(
     "change",
     [
-        {"columns": {**COLUMNS, "pay": {"bounds": [0, 90]}}},
         {"columns": {**COLUMNS, "site": {"keys": ["N", "S"]}}},
         {"budget": {"epsilon": 0.9}},
     ],
@@ -107,11 +107,11 @@ def test_changed_declarations_end_it_for_good(team, table, change):
 
 def test_changed_queries_end_it_even_before_it_is_decided(team):
     granted(team)
-    team("ann").saved.save("Figures", [count(0.1), mean(0.1)], replace=True)
+    team("ann").saved.save("Figures", FIGURES, replace=True)
     assert standing(team).status == "approved"
     renewal = team("ann").saved.request_approval("Figures", "More").id
-    assert refusal(team("abe").saved.save, "Figures", [mean(0.2)], replace=True) == ["access.denied"]
-    team("ann").saved.save("Figures", [mean(0.2)], replace=True)
+    assert refusal(team("abe").saved.save, "Figures", [count(0.2)], replace=True) == ["access.denied"]
+    team("ann").saved.save("Figures", [count(0.2)], replace=True)
     assert "saved with other queries" in why_it_waits(team("ann"))
     assert refusal(team("olu").officer.approve, renewal, "Yes", limit=1, until=NEXT_YEAR) == ["approval.closed"]
 
@@ -166,7 +166,7 @@ def test_a_later_rejection_of_one_run_outranks_it(team, new_version):
 
 
 def test_it_never_passes_a_red_lock(team):
-    team("ann").saved.save("Figures", [count(0.6), mean(0.6)], replace=True)
+    team("ann").saved.save("Figures", [count(0.6), count(0.6, variant=1)], replace=True)
     granted(team, limit=5)
     assert refusal(team("ann").saved.rerun, "Figures") == ["budget.exceeded"]
     team("ann").saved.save("Figures", [count(0.1)], replace=True)

@@ -51,9 +51,8 @@ def _show_missed(analysis: Analysis, rerun: Rerun, dataset: Dataset) -> None:
     run = {release.query.period or "" for trend in dataset.saved.trend(analysis.name) for release in trend.releases}
     others = [each.name for each in dataset.periods() if not each.erased and each.name != rerun.period]
     if run and (missed := [name for name in others if name > min(run) and name not in run]):
-        st.caption(
-            f"It has not been run on {', '.join(missed[-_MOST_MISSED:])}{' and earlier' * (len(missed) > _MOST_MISSED)}."
-        )
+        earlier = ", nor on some earlier ones" if len(missed) > _MOST_MISSED else ""
+        st.caption(f"It has not been run on {', '.join(missed[-_MOST_MISSED:])}{earlier}.")
 
 
 def _show_check(check: Check, rerun: Rerun, dataset: Dataset) -> None:

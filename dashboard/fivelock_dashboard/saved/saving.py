@@ -49,7 +49,8 @@ def _from_releases(releases: Sequence[Release], dataset: Dataset) -> list[Query]
 
     def words(id: str) -> str:
         number, release = offered[id]
-        return f"{number}. {title_of(release.query.replace(period=None), dataset.spec.dataset)} {particulars(release.query)}".strip()
+        title = title_of(release.query.replace(period=None), dataset.spec.dataset)
+        return f"{number}. {title} {particulars(release.query)}".strip()
 
     def is_recent(release: Release) -> bool:
         return release.query.period == last.query.period and (
