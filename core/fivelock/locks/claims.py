@@ -78,7 +78,7 @@ def check_claim(claim: Claim, facts: Facts, earlier: Claim | None) -> ClaimCheck
         fix = "A record cannot be changed. If this is another release, give it a name or reference of its own."
         found.append(Finding("budget.reference_taken", "red", message, fix))
     message = "Fivelock does not see what is released, so its accuracy and bias are not assessed."
-    found.append(Finding("utility.not_seen", "green", message))
+    found.append(Finding("utility.not_seen", "amber", message, "Judge them with the tool that made it."))
     charged = cost if cost and not facts.replay else Cost()
     lights = lights_of(found, facts)
     return ClaimCheck(claim, lights, tuple(explanation), facts.replay, charged, account.figures(charged))
