@@ -4,12 +4,14 @@ import numpy as np
 
 from fivelock.privacy.noise import Floats
 
-CLEAR = 4.0
+_CLEAR = 4.0
 """A change of gradient teaches curvature only if its square is this many times its noise's."""
-FIRST = 0.6
-RATE = 1.0
-MOMENTUM = 0.5
-FLOOR = 1.0
+_LEAST_ANGLE = 0.01
+"""A cosine. It keeps the estimate finite, whatever the noise."""
+_FIRST = 0.6
+"""Of a full step, since features that were taken as independent may not be."""
+_MOMENTUM = 0.4
+"""For steps whose change of gradient was lost in the noise."""
 
 
 class Descent:
@@ -24,10 +26,10 @@ class Descent:
         sizes = np.maximum(sizes, 1e-10)
         # The ridge under which a direction's estimate is the mean of its posterior.
         ridge = (noise / prior) ** 2 / sizes + 1e-8
-        whole = sizes + FLOOR * blur + ridge
+        whole = sizes + blur + ridge
         self._start, self._axes, self._ridge = start, axes / np.sqrt(whole), ridge / whole
         self._noise = noise**2 * float(np.sum(1 / whole))
-        self._inverse = np.eye(len(start)) * RATE
+        self._inverse = np.eye(len(start))
         self._at = np.zeros(len(start))
         self._last: tuple[Floats, Floats] | None = None
         self._path: list[Floats] = []
@@ -37,15 +39,17 @@ class Descent:
         return self._start + self._axes @ self._at
 
     def step(self, gradient: Floats, longest: float) -> None:
+        """Move against the mean gradient at `point`, by at most `longest`."""
         slope = self._axes.T @ gradient + self._ridge * self._at
-        move = -FIRST * slope
+        move = -_FIRST * slope
         if self._last:
             moved, turned = self._at - self._last[0], slope - self._last[1]
-            if learnt := turned @ turned > CLEAR * 2 * self._noise and moved @ turned > 0:
+            curved = moved @ turned > _LEAST_ANGLE * np.linalg.norm(moved) * np.linalg.norm(turned) + 1e-30
+            if learnt := curved and turned @ turned > _CLEAR * 2 * self._noise:
                 # BFGS.
                 left = np.eye(len(moved)) - np.outer(moved, turned) / (moved @ turned)
                 self._inverse = left @ self._inverse @ left.T + np.outer(moved, moved) / (moved @ turned)
-            move = -self._inverse @ slope + (0 if learnt else MOMENTUM) * moved
+            move = -self._inverse @ slope + (0 if learnt else _MOMENTUM) * moved
         self._last = self._at, slope
         self._at = self._at + move * min(1, longest / max(float(np.linalg.norm(move)), 1e-300))
         self._path.append(self._at)

@@ -27,8 +27,6 @@ _NOISE_ROOM = 2**14
 """In rows. A cap reaches 2¹⁰ times a term's limit at most, so noise of this scale fits 64 bits with room."""
 _NODE_SIGNAL = 20
 """A typical node is split only while it holds this many standard deviations of a cell's noise."""
-SHAPE = 0.12
-STEPS = 0.25
 
 
 def plan_model(query: Query, context: Context) -> Plan:
@@ -90,7 +88,7 @@ def _shares(query: Query, offer: Offer, features: Sequence[Variable], numeric: b
         depths = range(2, MOST_DEPTH + 1)
         depth = 1 + sum(signal(rest / each, len(features)) / 2 ** (each - 1) >= _NODE_SIGNAL for each in depths)
         return {f"level:{each + 1}": rest / depth for each in range(depth)} | {"leaves": leaves, "score": score}
-    first = {"shape": SHAPE * small}
+    first = {"shape": 0.12 * small}
     width, pairs = sum(each.width for each in features), math.comb(len(features), 2)
     if pairs and width <= _MOST_PAIRED and signal(0.15, pairs) >= 30 * math.sqrt(width):
         first["pairs"] = 0.15
@@ -98,7 +96,7 @@ def _shares(query: Query, offer: Offer, features: Sequence[Variable], numeric: b
     # More steps get closer to the best fit, and leave each step more noise.
     known = "pairs" in first or not pairs
     most = (4 if known else 16) if query.model == "linear_regression" else (12 if known else 24)
-    count = min(max(round(STEPS * math.sqrt(signal(rest, len(features) + 1))), 2), most)
+    count = min(max(round(math.sqrt(signal(rest, len(features) + 1)) / 4), 2), most)
     return first | {f"gradient:{each + 1}": rest / count for each in range(count)} | {"score": score}
 
 

@@ -12,11 +12,12 @@ from fivelock.privacy.models.shape import Shape, measure_shape, second_moments
 from fivelock.privacy.noise import Floats
 from fivelock.privacy.totals import Term, Terms
 
-CLIP = 0.6
-CLIP_LINEAR = 2.5
-FLAT = 0.75
-PRIOR = 1.5
-PRIOR_LINEAR = 0.7
+_CLIP, _CLIP_LINEAR = 0.6, 2.5
+"""The residual, of a class or in the target's standard deviations, at which a typical row meets the tightest cap."""
+_PRIOR, _PRIOR_LINEAR = 1.5, 0.7
+"""The spread to expect of the predictions, in log-odds or in those standard deviations."""
+_FLAT = 0.75
+"""A fitted model's curvature, as a share of that at the start."""
 
 
 def regress(training: Training) -> tuple[tuple[Equation, ...], float]:
@@ -28,15 +29,15 @@ def regress(training: Training) -> tuple[tuple[Equation, ...], float]:
     # A class's residual is at most 1. A number's is taken to be at most the width of its bounds.
     low, high = training.target.bounds or (0, 1)
     widest = (high - low) / shape.target.sd
-    usual = CLIP * min(len(classes), 2) ** (1 / norm) if shares else CLIP_LINEAR
+    usual = _CLIP * min(len(classes), 2) ** (1 / norm) if shares else _CLIP_LINEAR
     most = widest * max(len(classes), 1) ** (1 / norm) * shape.largest(norm)
     cap = shape.cap(training.noise(roles[0]), usual * shape.usual(norm), most)
     noise = cap * training.noise(roles[0]) / shape.size
 
     rates = [min(max(shares[each], shape.blur, 1e-4), max(1 - shape.blur, 0.5), 1 - 1e-4) for each in classes]
-    starts = [(math.log(rate / (1 - rate)), FLAT * rate * (1 - rate)) for rate in rates] or [(0.0, 1.0)]
+    starts = [(math.log(rate / (1 - rate)), _FLAT * rate * (1 - rate)) for rate in rates] or [(0.0, 1.0)]
     # The features share what there is to explain, and the later steps are averaged, which thins their noise.
-    prior = (PRIOR if shares else PRIOR_LINEAR) * math.sqrt(max(len(roles) / 2, 1) / len(training.features))
+    prior = (_PRIOR if shares else _PRIOR_LINEAR) * math.sqrt(max(len(roles) / 2, 1) / len(training.features))
     searches = [
         Descent(np.eye(len(columns))[0] * start, moments * weight, shape.blur * weight, noise, prior)
         for start, weight in starts

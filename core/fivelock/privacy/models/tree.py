@@ -17,9 +17,6 @@ from fivelock.privacy.noise import Floats
 from fivelock.privacy.scope import even_edges
 from fivelock.privacy.totals import Term, Terms
 
-DOUBT = 1.0
-"""A split's evidence is cut by this many standard deviations of its noise."""
-
 
 def _bins(training: Training, depth: int) -> int:
     """A budget that affords more levels affords finer thresholds too."""
@@ -100,8 +97,9 @@ def _splits(features: Sequence[Variable], histograms: Sequence[Floats], sd: floa
             orders = [np.argsort(each, kind="stable") for each in leaning.T[len(shares) == 2 :]]
         taken = np.arange(1, count)
         noise = sd * np.sqrt(taken * (count - taken) / count * len(shares))
+        # A split's evidence is cut by what noise would give it.
         # Ordering levels by their noisy leaning lines their noise up, so that it adds and does not cancel.
-        doubt = noise * DOUBT + (0.5 * sd * np.minimum(taken, count - taken) if feature.keys else 0)
+        doubt = noise + (0.5 * sd * np.minimum(taken, count - taken) if feature.keys else 0)
         for order in orders if count > 1 else ():
             left = np.cumsum(table[order].sum(axis=1))[:-1]
             sides = np.maximum([left, size - left], 0) + noise + 1e-9

@@ -1,0 +1,57 @@
+import math
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from scipy.special import expit
+
+from fivelock.diagnostics.model_rows import Sample
+from fivelock.engine import DuckSource
+from fivelock.privacy.expressions import ByKey, Number, apply, choose, compare
+from fivelock.privacy.models.design import sigmoid
+from fivelock.privacy.scope import Scope
+from fivelock.privacy.totals import Cap, Sums, Term, Terms
+from fivelock.spec.columns import Column
+
+X = Number("x", (-20, 20))
+
+
+def totals(folder, vector, units, numbers, codes, size=1e6, norm=1, rows=None):
+    cells = {"unit": units, "n0": pa.array(numbers, pa.float64()), "k1": pa.array(codes, pa.int32())}
+    pq.write_table(pa.table(cells), path := folder / "rows.parquet")
+    request = Sums(Scope(), vector, vector.cap(size, norm), rows)
+    with DuckSource(path, {"x": Column(bounds=(-20, 20)), "c": Column(keys=("a", "b"))}, folder) as source:
+        return request, source.totals(request).dense(request.shape)[0] * vector.step
+
+
+def test_every_cell_gives_a_number_within_its_terms_limits(tmp_path):
+    filled = Number("x", (-1e100, 1e100), missing=2)
+    square = apply("*", filled, filled)
+    terms = (
+        Term(apply("/", 6, filled), (-5, 5)),
+        Term(apply("-", apply("*", square, square), apply("*", square, square)), (-5, 5)),
+        Term(choose(compare(">", filled, 1), ByKey("c", (1, 3), rest=7), -1), (-5, 5)),
+    )
+    numbers = [0, 1, None, math.nan, math.inf, -math.inf]
+    _, found = totals(tmp_path, Terms(terms), range(6), numbers, [0, 0, 0, 1, None, 1])
+    assert list(found) == [0 + 5 + 3 + 3, 0, -1 - 1 + 1 + 3 + 5 - 1]
+
+
+def test_the_sigmoid_is_the_logistic_function(tmp_path):
+    at = np.linspace(-20, 20, 81)
+    vector = Terms((Term(sigmoid(X), (0, 1)),), block=apply("*", apply("+", X, 20), 2), blocks=81)
+    assert totals(tmp_path, vector, range(81), at, [0] * 81)[1] == pytest.approx(expit(at), abs=1e-4)
+
+
+@pytest.mark.parametrize("norm", [1, 2])
+@pytest.mark.parametrize("rows_each", [1, 7])
+def test_the_stewards_rows_in_memory_are_capped_as_the_engine_caps_them(tmp_path, norm, rows_each):
+    random = np.random.default_rng(0)
+    units = np.repeat(np.arange(40), random.integers(1, rows_each + 1, 40))
+    numbers, codes = random.normal(0, 12, len(units)), random.integers(0, 2, len(units))
+    vector = Terms((Term(X, (-15, 15)), Term(sigmoid(X), (0, 1))), block=ByKey("c", (0, 1)), blocks=2)
+    request, engine = totals(tmp_path, vector, units, numbers, codes, 11, norm, Cap(3))
+    sample = Sample({"x": numbers, "c": codes * 1.0}, units, units)
+    assert sample.totals(request).dense(request.shape)[0] * vector.step == pytest.approx(engine, abs=1e-4)
+    assert engine != pytest.approx(totals(tmp_path, vector, units, numbers, codes)[1], abs=1)
