@@ -7,14 +7,13 @@ a new `VERSION`.
 import json
 from collections.abc import Mapping
 from datetime import datetime
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict
 
 from fivelock.ledger import Event
 from fivelock.ledger.signing import SignedHead
 from fivelock.privacy.accounting import Account, Cost
-from fivelock.spec.model import absent
 
 if TYPE_CHECKING:
     from fivelock.workspace.reports import Proof
@@ -40,8 +39,8 @@ class Attachment(BaseModel):
     head: SignedHead
     account: Account
     spent: Cost
-    periods: Annotated[Mapping[str, Cost] | None, Field(exclude_if=absent)] = None
-    lifetime: Annotated[Cost | None, Field(exclude_if=absent)] = None
+    periods: Mapping[str, Cost] | None = None
+    lifetime: Cost | None = None
     events: tuple[Event, ...]
 
 
