@@ -63,5 +63,5 @@ def test_rows_with_no_id_are_held_out_by_their_values_and_not_their_order(tmp_pa
 def test_what_cannot_be_studied_is_explained(dataset):
     with pytest.raises(BadInput, match="Too few rows"):
         dataset.steward.study_model(model(TREE, "pay", where=[{"column": "age", "op": ">", "value": 99}]))
-    with pytest.raises(BadInput, match="from 0 to 0.5"):
+    with pytest.raises(BadInput, match=r"from 0 to 0\.5"):
         dataset.steward.study_model(model(TREE, "pay"), flipped=10)

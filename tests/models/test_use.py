@@ -38,7 +38,7 @@ def test_rows_are_read_as_in_training(dataset):
     assert list(predict([[500, " s "], [30, None]])) == list(predict({"site": ["S", "moon"], "age": [80, "30"]}))
     with pytest.raises(BadInput, match='"age" has no number in 1 of the rows to predict, first in row 2'):
         predict([[1, "N"], [np.nan, "N"]])
-    with pytest.raises(BadInput, match='no columns called "site". Did you mean "sites"'):
+    with pytest.raises(BadInput, match=r'no columns called "site"\. Did you mean "sites"'):
         predict([{"age": 1, "sites": "N"}])
     with pytest.raises(BadInput, match=r"shape \(2,\)"):
         predict([1, "N"])

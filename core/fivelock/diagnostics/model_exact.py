@@ -58,7 +58,8 @@ def _equations(target: Variable, features: Sequence[Variable], sample: Sample) -
     shape = Shape(len(truth), 0, Spread(target), tuple(spreads))
     ridge = np.diag([1e-9, *[_RIDGE if target.keys else 1e-6] * (design.shape[1] - 1)])
     if not target.keys:
-        return [equation_of(shape, np.linalg.solve(design.T @ design + ridge, design.T @ truth), standard=True)]
+        point = np.linalg.solve(design.T @ design + ridge, design.T @ truth).astype(np.float64)
+        return [equation_of(shape, point, standard=True)]
     classes = range(len(target.keys) == 2, len(target.keys))
     return [equation_of(shape, _logistic(design, 1.0 * (truth == each), ridge), standard=True) for each in classes]
 

@@ -62,13 +62,13 @@ class Sample:
         blocks = np.broadcast_to(block, count).astype(np.int64)
         rows = np.bincount(self.units)
         places, place = np.unique(self.units * vector.blocks + blocks, return_inverse=True)
-        own = parts if len(rows) == count else (_adding(place, len(places), np.ones(count)) @ parts.T).T
+        own = parts if len(rows) == count else np.asarray(_adding(place, len(places), np.ones(count)) @ parts.T).T
         owners, norm = self.units if own is parts else places // vector.blocks, request.cap.norm
         sizes = np.bincount(owners, (np.abs(own) if norm == 1 else own * own).sum(axis=0)) ** (1 / norm)
         weights = np.minimum(request.cap.limit * vector.step / np.maximum(sizes, 1e-300), 1)
         weights = np.minimum(weights, request.rows.limit / rows) if request.rows else weights
         adding = _adding(blocks, vector.blocks, weights[self.units] * self.scale / vector.step)
-        totals = (parts @ adding.toarray().T).T if vector.blocks <= 8 else adding @ parts.T
+        totals = (parts @ adding.toarray().T).T if vector.blocks <= 8 else np.asarray(adding @ parts.T)
         flat = np.rint(totals).astype(np.int64).ravel()
         return Totals(np.zeros(len(flat), dtype=np.int64), np.arange(len(flat)), flat)
 

@@ -116,7 +116,7 @@ class Classifier(Model):
         self.classes_ = self._declared[self._order]
 
     def predict(self, X: object) -> NDArray[Any]:
-        return self._declared[super().predict(X).astype(int)]
+        return self._declared.take(super().predict(X).astype(np.intp))
 
     def predict_proba(self, X: object) -> Floats:
         return predicting.chances(self.fitted, self._read(X))[:, self._order]

@@ -36,7 +36,7 @@ class Descent:
 
     @property
     def point(self) -> Floats:
-        return self._start + self._axes @ self._at
+        return self._placed(self._at)
 
     def step(self, gradient: Floats, longest: float) -> None:
         """Move against the mean gradient at `point`, by at most `longest`."""
@@ -59,4 +59,8 @@ class Descent:
         near = [
             each for each in self._path[len(self._path) // 2 :] if np.sum((each - self._at) ** 2) <= 9 * self._noise
         ]
-        return self._start + self._axes @ np.mean(near, axis=0)
+        return self._placed(np.mean(near, axis=0))
+
+    def _placed(self, at: Floats) -> Floats:
+        point: Floats = self._start + self._axes @ at
+        return point

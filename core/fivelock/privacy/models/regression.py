@@ -12,7 +12,7 @@ from fivelock.privacy.models.shape import Shape, measure_shape, second_moments
 from fivelock.privacy.noise import Floats
 from fivelock.privacy.totals import Term, Terms
 
-_CLIP, _CLIP_LINEAR = 0.6, 2.5
+_CLIP, _CLIP_LINEAR = 0.8, 2.5
 """The residual, of a class or in the target's standard deviations, at which a typical row meets the tightest cap."""
 _PRIOR, _PRIOR_LINEAR = 1.5, 0.7
 """The spread to expect of the predictions, in log-odds or in those standard deviations."""

@@ -107,7 +107,7 @@ def second_moments(training: Training, shape: Shape) -> Floats:
     """The mean of xxᵀ over the design's rows, with the features taken as independent unless a step measures them."""
     means = np.array([1.0, *(share for each in shape.features for share in each.shares or (0.0,))])
     owners = np.array([-1, *(at for at, each in enumerate(shape.features) for _ in range(each.variable.width))])
-    moments = np.outer(means, means) * (owners[:, None] != owners)
+    moments: Floats = np.outer(means, means) * (owners[:, None] != owners)
     np.fill_diagonal(moments, np.where(means > 0, means, 1))
     pairs = [(a, b) for a, b in combinations(range(1, len(means)), 2) if owners[a] != owners[b]]
     if not pairs or not training.roles("pairs"):
