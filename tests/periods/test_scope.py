@@ -19,6 +19,7 @@ from tests.governance.team import refusal
 from tests.periods.visits import COLUMNS, count, hospital, visits
 
 OPEN = {**COLUMNS, "cost": {"bounds": "auto"}, "ward": {"keys": "private"}}
+OPEN |= {"paid": COLUMNS["cost"], "arm": COLUMNS["ward"]}
 
 
 @pytest.mark.parametrize(
@@ -83,11 +84,14 @@ def test_no_step_of_any_statistic_sees_a_row_outside_the_period(new_folder, tmp_
         {"statistics": ["median"], "column": "cost"},
         {"statistics": ["count"], "where": [{"column": "day", "op": ">=", "value": "2026-01-01"}]},
         {"statistics": ["count"], "by": [{"column": "day", "period": "month"}]},
+        {"statistics": ["linear_regression"], "column": "paid", "features": ["arm"], "max_rows": 5},
+        {"statistics": ["ab_test"], "by": ["arm"], "experiment": {"control": "a", "outcomes": ["paid"]}},
     ]
     answers, everyone = [], []
     for name, table in (("alone", february()), ("among", pd.concat([february(), *others, *undated]))):
         workspace = Workspace(new_folder(name))
-        dataset = workspace.register(hospital(table, columns=OPEN, epsilon=9, delta=1e-6))
+        copied = table.assign(paid=table.cost, arm=table.ward.replace("secret", "a"))
+        dataset = workspace.register(hospital(copied, columns=OPEN, epsilon=9, delta=1e-6))
         context, queries = dataset.context, [Query.parse({"period": "2026-02", "epsilon": 9, **q}) for q in asked]
         with DuckSource(next(workspace.folder.glob(f"datasets/*/*/{ROWS}")), context.columns, tmp_path) as source:
             answers.append([run(make_plan(query, context), query, context, source, NoNoise()) for query in queries])
@@ -97,5 +101,5 @@ def test_no_step_of_any_statistic_sees_a_row_outside_the_period(new_folder, tmp_
             everyone.append(len(source.candidates(Units(Scope(by=(Unlisted("ward"),)), 3))))
     assert answers[0] == answers[1]
     assert [row.group for row in answers[1][4].rows] == [{"day": "2026-02"}]
-    assert [answer.rows[0].value for answer in answers[1][3:]] == [400, 400]
+    assert [answer.rows[0].value for answer in answers[1][3:5]] == [400, 400]
     assert everyone == [2, 3]  # The other months' rows are there to be read.

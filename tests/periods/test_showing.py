@@ -15,6 +15,7 @@ from fivelock.report.verify_costs import check_total, read_bodies
 from fivelock.report.verify_periods import check_periods
 from fivelock_dashboard.analyst.draft import Draft
 from tests.dashboard.driving import Screen
+from tests.dashboard.test_steward import review
 from tests.periods.visits import count, hospital, visits
 from tests.report.tables import pages, read
 from tests.report.test_verify import SCHEMA, edit
@@ -95,6 +96,7 @@ def test_an_analyst_chooses_the_period_and_sees_the_total(fivelock, home):
     screen.click("Release")
     assert [each.balance.share_spent for each in dataset.periods()] == [0.5, 0.25, 0]
     assert TOTAL in Screen("budget", dataset).text()
+    assert "nothing to override" in review(dataset, "Overrides").text()
     for path in ("start", "overview"):
         assert "patient-month, which is weaker than each patient. For someone in every" in Screen(path).text()
 
