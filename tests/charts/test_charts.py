@@ -90,7 +90,7 @@ def test_beyond_200_groups_the_first_values_and_the_worst_errors_are_shown():
     rows = [row(f"g{number}", half=1 + number / 10) for number in range(205)]
     first, worst = charts.result_chart(rows), charts.subgroup_chart(rows, 0.25)
     assert group_labels(first) == [f"g{number}" for number in range(200)]
-    assert group_labels(worst) == [f"g{number}" for number in range(5, 205)]
+    assert group_labels(worst) == [f"g{number}" for number in range(204, 4, -1)]
     assert (first.title, worst.title) == ("The first 200 of 205 groups", "The 200 worst served of 205")
 
 

@@ -78,7 +78,9 @@ def test_a_loaded_query_comes_back_unchanged(fields):
 
 
 def test_those_queries_use_every_field():
-    assert {field for fields in QUERIES for field in fields} == set(Query.model_fields)
+    # A period needs a budget with periods, and the other three have forms of their own.
+    elsewhere = {"period", "features", "experiment", "custom"}
+    assert {field for fields in QUERIES for field in fields} == set(Query.model_fields) - elsewhere
 
 
 def test_a_query_is_built_from_nothing():
