@@ -7,16 +7,23 @@ from contextlib import contextmanager
 from pathlib import Path
 from unittest.mock import patch
 
+from fivelock.engine.spark_session import session
+
 TOKEN = "marker-token"
-_JAVA = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -XX:ReservedCodeCacheSize=160m"
-_SETTINGS = {
+_JAVA = (
+    "-XX:TieredStopAtLevel=1 -XX:CompileThresholdScaling=4 -XX:ReservedCodeCacheSize=160m -XX:+UseSerialGC "
+    "-XX:MetaspaceSize=400m -XX:-UsePerfData -XX:+UnlockDiagnosticVMOptions -XX:-BytecodeVerificationRemote"
+)
+_PRIVATE = {
     "spark.ui.enabled": "false",
     "spark.ui.showConsoleProgress": "false",
     "spark.log.level": "OFF",
     "spark.driver.host": "127.0.0.1",
     "spark.driver.bindAddress": "127.0.0.1",
+}
+_SETTINGS = {
     "spark.driver.extraJavaOptions": f"{_JAVA} -Xmn300m",
-    "spark.executor.extraJavaOptions": _JAVA,
+    "spark.executor.extraJavaOptions": f"{_JAVA} -Xmn150m",
     "spark.executor.memory": "512m",
     "spark.sql.shuffle.partitions": "1",
     "spark.sql.adaptive.enabled": "false",
@@ -27,6 +34,8 @@ _SETTINGS = {
     "spark.sql.maxPlanStringLength": "100",
     "spark.sql.artifact.isolation.enabled": "false",
     "spark.python.sql.dataFrameDebugging.enabled": "false",
+    "spark.shuffle.compress": "false",
+    "spark.broadcast.compress": "false",
     "spark.buffer.pageSize": "1m",
 }
 
@@ -47,30 +56,45 @@ def with_connect(port):
 
 
 @contextmanager
-def running(master, folder, settings):
-    from pyspark import SparkConf, SparkContext
+def _environment(folder, settings):
     from pyspark.find_spark_home import _find_spark_home
-    from pyspark.sql import SparkSession
 
     # A local cluster's workers write under Spark's home, which must not be the installed package.
     (home := folder / "home").mkdir()
     for name in ("bin", "jars", "python"):
         (home / name).symlink_to(Path(_find_spark_home(), name))
     places = {"spark.local.dir": str(folder / "local"), "spark.sql.warehouse.dir": str(folder / "warehouse")}
+    settings = {**_SETTINGS, **places, **settings}
+    (home / "spark-defaults.conf").write_text("".join(f"{name} {value}\n" for name, value in settings.items()))
     variables = {
         "SPARK_LOCAL_IP": "127.0.0.1",
         "SPARK_LOCAL_HOSTNAME": "localhost",
         "SPARK_HOME": str(home),
+        "SPARK_CONF_DIR": str(home),
         "SPARK_SCALA_VERSION": "2.13",
         "PYSPARK_PYTHON": sys.executable,
     }
     with patch.dict(os.environ, variables):
-        conf = SparkConf(loadDefaults=False).setAll([*{**_SETTINGS, **places, **settings}.items()])
-        spark = SparkSession(SparkContext(master, "tests", conf=conf))
-        try:
+        yield settings
+
+
+@contextmanager
+def started_by_fivelock(master, folder, settings):
+    """The settings reach it as an operator's do, in spark-defaults.conf."""
+    with _environment(folder, settings), session(master) as spark:
+        yield spark
+
+
+@contextmanager
+def already_running(master, folder, settings):
+    """As in a notebook that has a Spark of its own."""
+    from pyspark import SparkConf, SparkContext
+    from pyspark.sql import SparkSession
+
+    with _environment(folder, {**_PRIVATE, **settings}) as every:
+        conf = SparkConf(loadDefaults=False).setAll(list(every.items()))
+        with SparkSession(SparkContext(master, "tests", conf=conf)) as spark:
             yield spark
-        finally:
-            spark.stop()
 
 
 def end_java():

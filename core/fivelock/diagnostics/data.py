@@ -75,8 +75,9 @@ def _keys(material: Material, name: str) -> Finding:
     scan = material.scan()
     fields = scan.select({"text": scan.field("t", name), "code": scan.field("k", name)})
     stray = material.fetch(
-        f"""SELECT text, sum(count(*)) OVER () FROM ({fields}) WHERE text IS NOT NULL AND code IS NULL
-            GROUP BY text ORDER BY count(*) DESC, text LIMIT 3""",
+        f"""SELECT text, total FROM (SELECT text, n, sum(n) OVER () AS total FROM (
+                SELECT text, count(*) AS n FROM ({fields}) WHERE text IS NOT NULL AND code IS NULL GROUP BY text))
+            ORDER BY n DESC, text LIMIT 3""",
         scan,
     )
     if not stray:

@@ -123,10 +123,13 @@ def _driven(master: str) -> SparkSession:
             )
         return SparkSession(running).newSession()
     # The web UI has no login, and shows the text of failed tasks.
-    settings = {"spark.ui.enabled": "false", "spark.ui.showConsoleProgress": "false", "spark.log.level": "OFF"}
+    settings = {"spark.ui.enabled": "false", "spark.ui.showConsoleProgress": "false"}
     if master.startswith("local"):
         settings |= {"spark.driver.host": "127.0.0.1", "spark.driver.bindAddress": "127.0.0.1"}
         os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")
         os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
-    conf = SparkConf().setAll(list(settings.items()))
-    return SparkSession(SparkContext(master, "Fivelock", conf=conf)).newSession()
+    context = SparkContext(master, "Fivelock", conf=SparkConf().setAll(list(settings.items())))
+    # So does the log, which goes to whoever ran the command. An operator can still ask for it.
+    if not context.getConf().contains("spark.log.level"):
+        context.setLogLevel("OFF")
+    return SparkSession(context).newSession()

@@ -62,6 +62,9 @@ def propose(
         where, _ = remote.admit(home, access, source)
     elif held and earlier:
         where = remote.whereabouts(holdings.read_origin(held))
+        if anew and where.listed:
+            # The folder's new files have not been checked against the list.
+            remote.admit(home, access, where.place)
     else:
         raise Gone
     reads, same_reading = bool(source or anew), terms is not None and declared.dataset.read == terms.settings

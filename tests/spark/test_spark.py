@@ -1,0 +1,345 @@
+"""Everything that needs a JVM, in one file so that it starts once. The last test replaces the shared Spark."""
+
+import json
+import zipfile
+from contextlib import ExitStack
+from datetime import date
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+from fivelock import BadInput, Query, Refused, Workspace, load_spec
+from fivelock.engine import spark_sql
+from fivelock.engine.spark import SparkRows
+from fivelock.engine.sql import Scan
+from fivelock.ledger import Ledger
+from fivelock.privacy.scope import Scope, Unlisted, listed
+from fivelock.privacy.totals import ONE, Cap, Moments, Sums, Survey, Units, Values
+from fivelock.report import render_html
+from fivelock.spec.query import STATISTIC_NAMES
+from fivelock.workspace.backup import back_up
+from fivelock.workspace.restore import restore_backup
+from fivelock_dashboard import session as dashboard
+from tests.dashboard.driving import Screen
+from tests.governance.team import Team, make_server, refusal
+from tests.spark.cluster import TOKEN, already_running, end_java, free_port, started_by_fivelock, with_connect
+from tests.spark.tables import SPEC, side_by_side, write_parts
+from tests.workspace.support import COLUMNS, kinds, people, spec_of, stored_files
+
+LOCAL = "local[1]"
+PORT = free_port()
+CONNECT = f"sc://localhost:{PORT}"
+pytestmark = pytest.mark.filterwarnings("ignore:PySpark does not yet fully support pandas")
+SITE = listed("site", SPEC.columns["site"].keys)
+WIDE = Sums(Scope(by=(SITE,)), Moments("pay", (-20.0, 70.0), 2), Cap(3 * ONE, 2), Cap(4, 2))
+QUERIES = {
+    "totals": {"statistics": ["count", "units", "sum", "clipped"], "column": "pay", "by": ["site"], "max_groups": 2},
+    "moments": {"statistics": ["mean", "variance", "std"], "column": "pay", "noise": "gaussian", "delta": 1e-6},
+    "ranks": {"statistics": ["median", "quantile"], "quantiles": [0.9], "column": "pay", "by": ["left"]},
+    "histogram": {
+        "statistics": ["histogram"],
+        "column": "fee`s €",
+        "bins": [0, 12, 2000],
+        "by": [{"column": "day", "period": "month"}, {"column": "age", "bins": [0, 50, 100]}],
+        "where": [{"column": "job", "op": "!=", "value": "Café"}, {"column": "paid", "op": "<", "value": "2026-02-01"}],
+    },
+    "mode": {"statistics": ["mode"], "column": "site", "by": [{"column": "job", "other": True}], "delta": 1e-6},
+    "automatic": {"statistics": ["sum"], "column": "bonus", "max_rows": "auto"},
+    "linear": {"statistics": ["linear_regression"], "column": "pay", "features": ["age", "left"]},
+    "logistic": {"statistics": ["logistic_regression"], "column": "left", "features": ["age"]},
+    "tree": {"statistics": ["decision_tree"], "column": "left", "features": ["age"]},
+    "experiment": {
+        "statistics": ["ab_test"],
+        "by": ["site"],
+        "max_rows": "auto",
+        "experiment": {"control": "North", "outcomes": ["pay", {"column": "left", "success": True}]},
+    },
+    "custom": {"statistics": ["custom"], "custom": {"name": "ratio", "columns": ["pay", "age"]}},
+}
+PLUGIN = """
+from fivelock.custom import Statistic
+
+ratio = Statistic(
+    "Pay for each year",
+    {"pay": "number", "age": "number"},
+    lambda pay, age: {"ratios": pay / (age + 1), "rows": 1},
+    lambda totals: totals["ratios"] / totals["rows"],
+)
+"""
+# So much that the noise is far below the tests' tolerance of a half.
+GENEROUS = {"budget": {"epsilon": 1e7}, "policy": {"red_epsilon": 1e9}}
+PAY = sum(person["pay"] for person in people())
+
+
+def total(variant=0, **fields):
+    """Of two passes. Every variant has the same shape, so lock 3 tries it once."""
+    return Query(statistics=["units", "sum"], column="pay", epsilon=1e5 + variant, max_rows=1, **fields)
+
+
+def values(release):
+    return [round(row.value) for row in release.rows]
+
+
+@pytest.fixture(scope="module")
+def contexts():
+    with ExitStack() as stack:
+        yield stack
+    end_java()
+
+
+@pytest.fixture(scope="module")
+def spark(contexts, tmp_path_factory):
+    return contexts.enter_context(started_by_fivelock(LOCAL, tmp_path_factory.mktemp("spark"), with_connect(PORT)))
+
+
+@pytest.fixture(scope="module")
+def both(spark, contexts, tmp_path_factory):
+    return contexts.enter_context(side_by_side(LOCAL, tmp_path_factory.mktemp("awkward")))
+
+
+@pytest.fixture
+def lake(spark, tmp_path):
+    return write_parts(tmp_path / "lake", pa.Table.from_pylist(people()), parts=1)
+
+
+@pytest.fixture
+def spec(lake):
+    return spec_of({"spark": LOCAL, "folder": str(lake)}, **GENEROUS)
+
+
+def test_a_driver_of_fivelocks_own_is_on_loopback_with_no_ui_and_is_the_only_one(spark, workspace):
+    assert (spark.sparkContext.uiWebUrl, spark.conf.get("spark.driver.bindAddress")) == (None, "127.0.0.1")
+    with pytest.raises(BadInput, match="already drives"):
+        workspace.spark_columns({"spark": "local[2]", "table": "visits"})
+
+
+def test_the_queries_below_hold_every_statistic():
+    assert {name for fields in QUERIES.values() for name in fields["statistics"]} == set(STATISTIC_NAMES)
+
+
+@pytest.mark.parametrize("name", QUERIES)
+def test_spark_gives_the_same_integers_as_duckdb(both, name, tmp_path, monkeypatch):
+    (tmp_path / "spark_ratio.py").write_text(PLUGIN)
+    (info := tmp_path / "spark_ratio-1.dist-info").mkdir()
+    (info / "METADATA").write_text("Name: spark-ratio\nVersion: 1\n")
+    (info / "entry_points.txt").write_text("[fivelock.statistics]\nratio = spark_ratio:ratio\n")
+    monkeypatch.syspath_prepend(tmp_path)
+    assert both.answer(Query.parse({"epsilon": 500, "max_rows": 3, **QUERIES[name]})).rows
+
+
+def test_labels_are_normalised_and_ids_are_text(both):
+    labels = {label for (label,) in both.candidates(Units(Scope(by=(Unlisted("job"),)), 2))}
+    assert labels == {"clerk", "fitter", "café", "it's {x} \\", "12"}
+    ids = both.spark._rows.fetch("SELECT DISTINCT unit FROM prepared WHERE unit NOT LIKE 'u%'", Scan({}))
+    assert sorted(ids["unit"].to_pylist()) == ["007", "7", "U1", "ü"]
+
+
+def test_norms_beyond_64_bits_are_exact(both):
+    assert both.totals(WIDE).value.size
+    edges = tuple(int(ONE * 1.5**power) for power in range(-4, 12))
+    assert both.totals(Survey(Scope(), Values("pay", (-20.0, 70.0)), 2, edges, Cap(40))).value.size
+    sql = "SELECT CAST(floor(CAST('1.2345e30' AS DOUBLE)) AS HUGEINT) AS x, sum(v) AS y FROM"
+    rows = f"(SELECT {2**62} AS v UNION ALL SELECT {2**62}) AS two"
+    assert both.spark._rows.fetch(f"{sql} {rows}", Scan({})).to_pylist() == [{"x": int(1.2345e30), "y": 2**63}]
+
+
+def test_a_spec_releases_from_a_folder_that_stays_where_it_is(workspace, lake, tmp_path, monkeypatch):
+    (file := tmp_path / "spec.toml").write_text(
+        f"""
+        dataset = {{ name = "staff", unit = "id", source = {{ spark = "{LOCAL}", folder = "lake" }} }}
+        budget = {{ epsilon = 1e7 }}
+        policy = {{ red_epsilon = 1e9 }}
+        columns = {{ pay = {{ bounds = [0, 100] }}, site = {{ keys = ["N", "S", "W"] }} }}
+        query = [{{ statistics = ["units", "sum"], column = "pay", epsilon = 1e5, max_rows = 1 }}]
+        """
+    )
+    (first,) = workspace.run(load_spec(file))
+    dataset = workspace.dataset("staff")
+    assert (values(first), dataset.on_spark) == ([300, PAY], True)
+    assert [path.name for path in stored_files(workspace.folder)] == ["origin.json", "pin.json"]
+    assert "run by Spark" in json.dumps(dataset.check(total()).to_json())
+    with pytest.raises(Refused, match="already registered"):
+        workspace.register(load_spec(file).replace(dataset=load_spec(file).dataset.replace(name="again")))
+
+    # A redraw starts no job, and nor does a replay.
+    monkeypatch.setattr(SparkRows, "fetch", None)
+    assert not dataset.check(total(1)).refusals
+    assert dataset.release(total()).replayed
+
+
+def test_lock_3_refuses_a_spark_that_does_not_cap(workspace, spec, monkeypatch):
+    dataset, translate = workspace.register(spec), spark_sql.for_spark
+    monkeypatch.setattr(spark_sql, "for_spark", lambda sql, views: translate(sql.replace(" * weight", ""), views))
+    query = Query(statistics=["count"], epsilon=1, max_rows=7)
+    assert refusal(dataset.release, query) == ["mechanism.sensitivity_exceeded"]
+
+
+def test_a_table_that_changes_during_a_release_is_read_as_it_was(workspace, spec, lake, monkeypatch):
+    dataset, fetch, passes = workspace.register(spec), SparkRows.fetch, []
+    dataset.check(total())
+
+    def changing(rows, sql, scan):
+        passes.append(fetch(rows, sql, scan))
+        write_parts(lake, pa.Table.from_pylist([{**person, "pay": 100} for person in people(400)]), parts=1)
+        return passes[-1]
+
+    with monkeypatch.context() as patch:
+        patch.setattr(SparkRows, "fetch", changing)
+        assert values(dataset.release(total())) == [300, PAY]
+    assert len(passes) > 1
+
+    # What it now holds is no version until a steward makes it one.
+    spent = dataset.balance().spent
+    with pytest.raises(BadInput, match="no longer the version"):
+        dataset.release(total(1))
+    with pytest.raises(BadInput, match="no longer the version"):
+        dataset.steward.amend(dataset.spec.replace(columns={"pay": COLUMNS["pay"]}))
+    assert (dataset.balance().spent, dataset.version) == (spent, 1)
+    dataset.steward.refresh()
+    assert (values(dataset.release(total())), dataset.version) == ([400, 40_000], 2)
+
+
+def test_a_failed_job_shows_nothing_and_charges_nothing(workspace, spec, lake, monkeypatch, capfd):
+    dataset, fetch = workspace.register(spec), SparkRows.fetch
+    dataset.check(total())
+
+    def losing(rows, sql, scan):
+        found = fetch(rows, sql, scan)
+        rows._frame._jdf.queryExecution().analyzed().rdd().unpersist(True)
+        return found
+
+    # The snapshot is lost after the first pass, as with an executor. Spark must not make it up from the table.
+    with monkeypatch.context() as patch, pytest.raises(BadInput, match="A Spark job failed") as lost:  # noqa: PT012
+        patch.setattr(SparkRows, "fetch", losing)
+        dataset.release(total())
+    (lake / "part-0.parquet").write_text("marker" * 9)
+    with pytest.raises(BadInput, match="A Spark job failed") as damaged:
+        dataset.release(total())
+    assert (lost.value.__context__, damaged.value.__context__) == (None, None)
+    said = f"{damaged.value}{capfd.readouterr()}"
+    assert ("marker" in said, "lake" in said) == (False, False)
+    assert (kinds(dataset), dataset.balance().spent.amount) == (["registered"], 0)
+
+
+def test_a_catalog_table_by_period_opens_new_months_and_replays_old_ones(workspace, spark, tmp_path):
+    def add(month):
+        (folder := tmp_path / "visits" / f"day=2026-{month:02}-15").mkdir(parents=True)
+        pq.write_table(pa.Table.from_pylist(people(100 * month)), folder / "part.parquet")
+        spark.sql("CREATE TABLE IF NOT EXISTS visits (id STRING, pay BIGINT, day DATE) USING parquet "
+                  f"PARTITIONED BY (day) LOCATION '{folder.parent}'")  # fmt: skip
+        spark.sql(f"ALTER TABLE visits ADD PARTITION (day = '2026-{month:02}-15')")
+
+    add(1)
+    budget = {"epsilon": 1e7, "period": {"column": "day", "every": "month"}}
+    columns = {"pay": COLUMNS["pay"], "day": {"dates": [date(2026, 1, 1), date(2026, 12, 31)]}}
+    source = {"spark": LOCAL, "table": "default.visits"}
+    spec = spec_of(source, unit=None, budget=budget, policy=GENEROUS["policy"], columns=columns)
+    dataset = workspace.register(spec)
+    add(2)
+    # Files that came after the version are passed over.
+    assert values(dataset.release(total(period="2026-01")))[0] == 100
+    assert dataset.check(total(period="2026-02")).refusals
+    workspace.register(spec)
+    assert [(period.name, period.version) for period in dataset.periods()] == [("2026-01", 1), ("2026-02", 2)]
+    assert dataset.release(total(period="2026-01")).replayed
+    assert values(dataset.release(total(period="2026-02")))[0] == 200
+
+
+def test_a_steward_simulates_and_is_told_what_spark_cannot_show(workspace, spec):
+    steward = workspace.register(spec).steward
+    simulation = steward.simulate(Query(statistics=["mean"], column="pay", epsilon=1, max_rows=1)).reveal()
+    assert [error.truth for error in simulation.errors] == [pytest.approx(PAY / 300)]
+    assert {"data.unprofiled", "data.keys_match", "data.bounds_fit"} <= {f.code for f in steward.findings().reveal()}
+    with pytest.raises(BadInput, match="stay on Spark"):
+        steward.clipping_bias("pay", (0, 50), "undeclared")
+    with pytest.raises(BadInput, match="stay on Spark"):
+        steward.table()
+
+
+def test_through_connect_the_totals_are_the_same_and_the_token_is_in_no_record(workspace, lake, tmp_path):
+    address = f"{CONNECT}/;token={TOKEN}"
+    with pytest.raises(BadInput, match="could not be reached") as wrong:
+        workspace.spark_columns({"spark": f"{CONNECT}/;token=marker-wrong", "folder": str(lake)})
+    (tmp_path / "awkward").mkdir()
+    with side_by_side(address, tmp_path / "awkward", parts=1) as both:
+        both.totals(WIDE)
+        assert both.candidates(Units(Scope(by=(Unlisted("job"),)), 2))
+
+    spec = spec_of({"spark": address, "folder": str(lake)}, total(), **GENEROUS)
+    assert values(workspace.run(spec)[0]) == [300, PAY]
+    dataset = workspace.dataset("staff")
+    report = render_html(dataset)
+    with Ledger(workspace.folder / "ledger.sqlite").reading("staff") as chain:
+        assert "marker" not in repr([chain.events(), report, spec, dataset.spec, wrong.value])
+    assert "stay on a Spark cluster" in report
+
+    back_up(workspace.folder, backup := tmp_path / "backup.zip")
+    assert not [name for name in zipfile.ZipFile(backup).namelist() if name.endswith(".parquet")]
+    restore_backup(tmp_path / "restored", backup)
+    assert values(Workspace(tmp_path / "restored").dataset("staff").release(total(1))) == [300, PAY]
+
+    dataset.steward.delete("The study is over")
+    assert not [path for path in stored_files(workspace.folder) if TOKEN in path.read_text()]
+    assert (lake / "part-0.parquet").exists()
+    assert "That erased no row there." in " ".join(dataset.disclosures())
+
+
+def test_on_a_server_a_steward_reaches_only_what_the_operator_lists(new_folder, lake, tmp_path):
+    team = Team(make_server(folder := new_folder("server"), tmp_path / "inbox"))
+    config = (folder / "config.toml").read_text()
+    listing = f'[[allowed_spark]]\nspark = "{CONNECT}/;token={TOKEN}"\nfolders = [{json.dumps(str(lake))}]\n'
+    (folder / "config.toml").write_text(f"{config}\n{listing}")
+    spec = spec_of({"spark": CONNECT, "folder": str(lake)}, **GENEROUS)
+
+    pq.write_table(pa.Table.from_pylist(people(5)), outside := tmp_path / "outside.parquet")
+    (lake / "link.parquet").symlink_to(outside)
+    assert refusal(team.workspace("sam").register, spec) == ["access.denied"]
+    (lake / "link.parquet").unlink()
+
+    team.workspace("sam").register(spec)
+    assert not [path for path in stored_files(folder) if TOKEN in path.read_text()]
+    assert values(team("ann").release(total())) == [300, PAY]
+    (folder / "config.toml").write_text(config)
+    with pytest.raises(Refused, match="no longer under allowed_spark"):
+        team("ann").release(total(1))
+    assert team("ann").release(total()).replayed
+
+
+def test_a_steward_registers_from_the_dashboard(lake, new_folder, monkeypatch):
+    monkeypatch.setenv("FIVELOCK_HOME", str(new_folder("home")))
+    screen = Screen("spark")
+    screen.find("text_input", "Spark Connect URL").set_value(LOCAL)
+    screen.find("text_input", "Its path or name").set_value(str(lake / "missing"))
+    screen.click("List its columns")
+    assert "Spark cannot read the folder" in screen.text()
+    screen.find("text_input", "Its path or name").set_value(str(lake))
+    screen.click("List its columns")
+    assert screen.find("button", "Register the table").disabled
+    screen.set("selectbox", "Column that says who", "id")
+    screen.set("button_group", "Columns that can be queried", ["pay"])
+    screen.click("Register the table")
+    dataset = dashboard.workspace().dataset("lake")
+    assert (dataset.on_spark, dataset.spec.dataset.unit, dataset.spec.columns["pay"].bounds) == (True, "id", "auto")
+
+    screen = Screen("spark", dataset)
+    screen.click("Make a new version")
+    assert "has not changed, so version 1 stays" in screen.text()
+
+
+def test_separate_executor_processes_give_the_same_integers(contexts, tmp_path):
+    contexts.close()
+    master = "local-cluster[2,1,512]"
+    # As a cluster runs by default: with generated code, and with each unit's rows sent between the executors.
+    settings = {
+        "spark.sql.codegen.wholeStage": "true",
+        "spark.sql.codegen.factoryMode": "FALLBACK",
+        "spark.sql.shuffle.partitions": "2",
+        "spark.scheduler.minRegisteredResourcesRatio": "1",
+        "spark.cores.max": "2",
+    }
+    with already_running(master, tmp_path, settings) as spark, side_by_side(master, tmp_path) as both:
+        assert both.totals(WIDE).value.size
+        executors = spark.sparkContext._jsc.sc().statusStore().executorList(True)
+        busy = [executors.apply(index) for index in range(executors.size())]
+        assert sorted(each.id() for each in busy if each.completedTasks()) == ["0", "1"]
