@@ -44,10 +44,9 @@ class PeriodSums:
 
 
 def _lifetime(declared: Spec, account: Account, charges: dict[str | None, Cost]) -> Lifetime | None:
-    period = declared.budget.period
-    return period and Lifetime(
-        account, period.every, tuple(sorted(filter(None, charges))), sum(charges.values(), Cost())
-    )
+    if (period := declared.budget.period) is None:
+        return None
+    return Lifetime(account, period.every, tuple(sorted(filter(None, charges))), sum(charges.values(), Cost()))
 
 
 def check_periods(history: History, evidence: Attachment) -> PeriodSums | None:
@@ -71,7 +70,7 @@ def check_periods(history: History, evidence: Attachment) -> PeriodSums | None:
             lifetime = _lifetime(declared, account, charges) if most and isinstance(body, Released | Recorded) else None
             if most and lifetime and not lifetime.within(most * _SLACK):
                 raise Fault(f"Event {number} takes the total over periods above the policy's limit of {most:g}.")
-    lifetime = declared and _lifetime(declared, account, charges)
+    lifetime = _lifetime(declared, account, charges) if declared else None
     sums = PeriodSums(lifetime, charges) if lifetime else None
     if (evidence.periods, evidence.lifetime) != ((sums.by_period, sums.lifetime.total) if sums else (None, None)):
         raise Fault("What the report states for its periods is not what its events add up to.")

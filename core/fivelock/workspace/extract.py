@@ -75,4 +75,4 @@ def to_frame(lines: Sequence[Line], account: Account) -> "pd.DataFrame":
         rows.append([*what, *charge, line.share, *balance, round(1 - entry.share_spent, 14), entry.hash])
     frame = pd.DataFrame(rows, columns=names)
     periods = [line.entry.period for line in lines]
-    return frame.assign(period=periods) if any(periods) else frame
+    return frame.assign(period=[period or "" for period in periods]) if any(periods) else frame

@@ -115,7 +115,7 @@ def _has_cost(query: Query) -> bool:
 
 def planned_by_period(standing: Standing, queries: Sequence[Query], share: float) -> tuple[Query, ...]:
     """As `plan_batch`, where the queries of each period split that share of its own budget."""
-    context, planned = standing.state.context, {}
+    context, planned = standing.state.context, dict[int, Query]()
     for period in dict.fromkeys(query.period for query in queries) or [None]:
         own = {index: query for index, query in enumerate(queries) if query.period == period}
         balance = standing.within(period).own_balance

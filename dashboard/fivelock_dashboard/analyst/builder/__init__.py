@@ -69,7 +69,8 @@ def build_query(draft: Draft, context: Context) -> Query:
 
 def _period(form: Form) -> str | None:
     dataset, draft = current_dataset(), form.draft
-    if (period := dataset and choose_period(dataset, draft.seed.period, draft.kept("period"))) is None:
+    period = choose_period(dataset, draft.seed.period, draft.kept("period")) if dataset else None
+    if period is None:
         form.problems.append("No period is open yet. A steward opens one by adding its rows.")
     return period
 
