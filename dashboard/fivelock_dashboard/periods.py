@@ -25,8 +25,8 @@ def protection(dataset: "Dataset") -> str | None:
     start = f"Protects each {protected(unit, every)}, which is weaker than each {unit}."
     if not lifetime.count:
         return f"{start} No {every} is released yet."
-    count = counted(len(lifetime.periods), every)
-    return f"{start} For someone in every {every} released ({count}): {total_words(lifetime)}."
+    count, total = counted(len(lifetime.periods), every), total_words(lifetime).replace(" ", "\N{NO-BREAK SPACE}")
+    return f"{start} For someone in every {every} released ({count}): {total}."
 
 
 def budget_name(dataset: "Dataset") -> str:
@@ -99,7 +99,7 @@ def show_periods(dataset: "Dataset") -> None:
     total = lifetime_words(lifetime, dataset.context.policy.lifetime_epsilon)
     st.markdown(f"{plain(promise_words(unit, lifetime.every))}  \n**{plain(total)}**")
     if lines := working(lifetime, unit):
-        st.caption(plain(" ".join(lines)))
+        st.expander("How that total is worked out").markdown("\n\n".join(map(plain, lines)))
     rows = [
         [
             each.name,
