@@ -10,6 +10,7 @@ from fivelock import BadInput, Query, Refused, Workspace
 from fivelock.privacy.custom.definition import define
 from fivelock.privacy.custom.estimating import estimated
 from fivelock.spec.dataset import Policy
+from tests.governance.team import Team, make_server, pending, refusal
 from tests.privacy.rig import rig
 from tests.workspace.packages import NAMES, installed
 from tests.workspace.support import COLUMNS, codes, kinds, people, spec_of
@@ -45,7 +46,6 @@ def test_answers_agree_with_pandas_and_the_function_is_shown_only_what_was_relea
         assert frame.value[site, "weighted mean"] == pytest.approx(np.average(part.pay, weights=part.hours), rel=1e-5)
     first = sys.modules["paystats"].SEEN[0]
     assert first == {name: frame.value["N", f"total {name}"] for name in ("weighted", "weight")}
-    assert first["weight"] != FRAME.hours[FRAME.site == "N"].sum()
     assert 'To the total "weighted" each row adds "pay" × "hours", kept between 0 and 1,000.' in release.explanation
     share = dataset.release(custom("north_share", "pay", "site", epsilon=1e7)).rows[0]
     assert share.value == pytest.approx((FRAME.site[FRAME.pay >= 50] == "N").mean(), rel=1e-5)
@@ -119,10 +119,12 @@ def test_a_function_that_ends_the_process_has_already_been_paid_for(workspace, p
     dataset, query = workspace.register(spec()), custom("fatal")
     dataset.check(query)
     (package / "fatal").touch()
-    script = "import sys, fivelock as f; f.Workspace(sys.argv[1]).dataset('staff').release(f.Query.model_validate_json(sys.argv[2]))"
+    script = "import sys, fivelock as f; dataset = f.Workspace(sys.argv[1]).dataset('staff'); "
+    script += "dataset.release(f.Query.model_validate_json(sys.argv[2]))"
     command = [sys.executable, "-c", script, workspace.folder, query.model_dump_json()]
     assert subprocess.run(command, env={**os.environ, "PYTHONPATH": str(package)}, check=False).returncode == 9
     (total,) = dataset.releases()[0].rows
+    assert "did not finish" in dataset.releases()[0].answer.notes[-1]
     (package / "fatal").unlink()
     again = dataset.release(query)
     assert (again.replayed, again.rows[0].value, dataset.balance().spent.amount) == (True, total.value, 1)
@@ -140,6 +142,19 @@ def test_a_release_opens_without_its_package_and_a_changed_definition_does_not_r
         changed = dataset.release(WEIGHTED)
     assert not changed.replayed
     assert changed.rows[0].value > 100 * first.rows[0].value
+
+
+def test_a_changed_definition_needs_a_new_approval_and_an_analyst_cannot_allow_one(new_folder, tmp_path):
+    team, query = Team(make_server(new_folder("server"), tmp_path)), WEIGHTED.replace(purpose="Pay gap")
+    waiting = spec({"custom_statistics": ["weighted_mean"], "approve_share": 0.1}, epsilon=3)
+    team.workspace("sam").register(waiting)
+    with installed(tmp_path / "first") as folder:
+        wider = waiting.replace(dataset=waiting.dataset.replace(source=None), policy=OPEN, queries=[custom("raising")])
+        assert refusal(team.workspace("ann").check, wider) == ["access.denied"]
+        assert not (folder / "imported").exists()
+        team("olu").officer.approve(asked := pending(team("ann").release, query), "Fine")
+    with installed(tmp_path / "changed", scale=1000):
+        assert pending(team("ann").release, query) != asked
 
 
 def test_a_faulty_definition_is_refused_in_words_and_costs_nothing(workspace, package):

@@ -14,7 +14,7 @@ _PRIVATE, _EXACT = "This test", "With no noise"
 _POINTS = 30
 
 
-def _scale(values: Mapping[str, object]) -> alt.Scale:
+def _scale(values: Mapping[str, str | list[float]]) -> alt.Scale:
     return alt.Scale(domain=list(values), range=list(values.values()))
 
 

@@ -5,6 +5,7 @@ from collections.abc import Collection
 from fivelock.ledger.events import Estimated
 from fivelock.privacy.custom.definition import define
 from fivelock.privacy.custom.estimating import estimated
+from fivelock.spec.errors import BadInput, Refused
 from fivelock.workspace.journal import Journal
 from fivelock.workspace.state import State
 
@@ -15,7 +16,11 @@ def with_estimates(journal: Journal, state: State, keys: Collection[str | None])
         body, terms = state.replays[key].body, state.terms
         if body.query.custom is None or body.id in state.estimates:
             continue
-        definition = define(body.query.custom, terms.columns, terms.policy)
+        try:
+            definition = define(body.query.custom, terms.columns, terms.policy)
+        except (BadInput, Refused):
+            # The totals are paid for, so they are given even if the package has stopped working since.
+            continue
         if definition.digest != body.plan.definition:
             continue
         rows, notes = estimated(definition, body.answer, body.plan.family, terms.policy.reliable_error)

@@ -158,6 +158,10 @@ def obstacle(approval: StandingApproval, state: State, access: Access, due: Sequ
         return approval.ended or "No officer has decided it yet."
     if not set(_timeless(queries)) <= set(_timeless([each.query for each in approval.queries])):
         return "It is for other queries."
+    if not {check.plan.definition for check in due if check.plan} <= {
+        each.plan.definition for each in approval.queries
+    }:
+        return "The package of a custom statistic has changed since it was asked for."
     if grant.alone and not access.alone:
         return "Its review was waived on a laptop, and this workspace now has officers."
     if grant.officer == access.key and not grant.alone:

@@ -34,7 +34,7 @@ from fivelock.ledger.events import (
 )
 from fivelock.privacy.accounting import Balance, Cost
 from fivelock.privacy.context import Context
-from fivelock.privacy.custom.estimating import joined
+from fivelock.privacy.custom.estimating import UNFINISHED, joined
 from fivelock.privacy.history import learn
 from fivelock.privacy.periods import Lifetime, spent_in
 from fivelock.privacy.plan import Known
@@ -119,6 +119,8 @@ class State:
     def releases(self) -> tuple[Stored, ...]:
         def whole(body: Released) -> Released:
             later = self.estimates.get(body.id)
+            if body.query.custom and not later:
+                return replace(body, answer=replace(body.answer, notes=(*body.answer.notes, UNFINISHED)))
             return replace(body, answer=joined(body.answer, later.rows, later.notes)) if later else body
 
         bodies = ((r, r.body) for r in self.records if isinstance(r.body, Released))

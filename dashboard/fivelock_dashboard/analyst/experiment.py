@@ -47,7 +47,9 @@ def _test(form: Form, choices: list[str], context: Context) -> Fields:
     draft, seed = form.draft, form.draft.seed.experiment
     seeded = draft.seed.by[0] if seed else None
     left, right = st.columns(2)
-    name = left.selectbox("Arms are in", choices, position(choices, seeded and seeded.column), **draft.kept("arms"))
+    name = left.selectbox(
+        "Arms are in", choices, position(choices, seeded and seeded.column) or 0, **draft.kept("arms")
+    )
     keys = tuple(form.columns[name].keys or ())
     usual = seeded.keys if seeded and seeded.column == name and seeded.keys else keys[:MAX_ARMS]
     arms = form.keys("Arms to compare", f"arms/{name}", name, usual)
@@ -101,7 +103,7 @@ def _outcome(form: Form, row: int, seed: Outcome | None, arms: str, removable: b
                     "Counts as a success", f"{field}/keys", name, seed.success if seed else ()
                 )
             else:
-                number("Success is above", "above", "Use the mean", "Compare the rate of rows above this number.")
+                number("Success is above", "above", "Optional", "Compares the rate above it, not the mean.")
         if form.columns[name].keys and not fields["success"]:
             form.problems.append(f"Choose which labels of {name} count as a success.")
         with st.expander("What you expect, to work out the power"):

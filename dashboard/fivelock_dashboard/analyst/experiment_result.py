@@ -17,4 +17,9 @@ def show_experiment(experiment: Experiment, release: Release) -> None:
         if release.practice:
             chart.title = "Practice: made-up rows"
         show_chart(chart)
-        show_table(table.headings(release.spec.dataset.units_name), [line.cells for line in table.lines])
+        # As two tables, since eight columns do not fit beside the form.
+        headings = table.headings(release.spec.dataset.units_name)
+        compared = [line.cells for line in table.lines if line.difference]
+        show_table([headings[0], *headings[4:]], [[cells[0], *cells[4:]] for cells in compared])
+        own = [[line.cells[0] + " (control)" * (not line.difference), *line.cells[1:4]] for line in table.lines]
+        show_table(headings[:4], own)

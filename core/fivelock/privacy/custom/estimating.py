@@ -16,6 +16,7 @@ INTERVAL_NOTE = (
     "The interval of the {} is approximate: it shows how far the answer moves when noise of the same size is added to "
     "the totals again."
 )
+UNFINISHED = "The package's function did not finish, so only the totals are here. Repeat the query to try again, free."
 _TAIL = 0.02  # a little under 2.5%, for the error of so few draws
 
 
@@ -53,7 +54,7 @@ def estimated(
     random, shape = np.random.default_rng(0), (2000 if len(groups) <= 100 else 400, width)
     draws = random.laplace(size=shape) if family == "laplace" else random.normal(size=shape)
     draws *= scale * np.array(definition.sizes)
-    rows, problems = [], {}
+    rows, problems = [], dict[str, None]()
     for group in groups:
         row = Row(group[0].group, "custom", None, None, None, False, hidden=group[0].hidden, term=title)
         totals = [each.value for each in group if isinstance(each.value, float)]

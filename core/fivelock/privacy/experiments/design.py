@@ -16,7 +16,7 @@ from fivelock.spec.columns import Column
 from fivelock.spec.errors import Refused, nearest
 from fivelock.spec.experiment import Experiment, Outcome
 from fivelock.spec.findings import Finding
-from fivelock.spec.keys import label, normalise
+from fivelock.spec.keys import as_number, label
 from fivelock.spec.query import Query
 
 MAX_ARMS = 20
@@ -105,13 +105,15 @@ def design_of(query: Query, context: Context) -> Design:
     if not 2 <= len(arms) <= MAX_ARMS:
         message = f'An A/B test takes from 2 to {MAX_ARMS} arms, and "{dimension.column}" gives {len(arms):,}.'
         raise _refuse(message, f'Choose the arms: by = [{{ column = "{dimension.column}", keys = [...] }}].')
-    names, wanted = [normalise(arm) for arm in arms], label(experiment.control)
-    if normalise(wanted) not in names:
+    # Labels are text, so a control that is written as a number is also looked for among them as numbers.
+    wanted, number = label(experiment.control), as_number(experiment.control)
+    alike = (at for at, arm in enumerate(arms) if number is not None and as_number(arm) == number)
+    if (control := key_position(wanted, arms)) is None and (control := next(alike, None)) is None:
         raise _refuse(f'The control "{wanted}" is not an arm of "{dimension.column}".', nearest(wanted, arms))
     if dimension.column in experiment.columns:
         raise _refuse(f'"{dimension.column}" names the arms, so it cannot be an outcome.', "Choose another column.")
     measured = tuple(_measured(outcome, context.columns[outcome.column]) for outcome in experiment.outcomes)
-    return Design(experiment, scope, arms, names.index(normalise(wanted)), measured, context.about.one_row_per_unit)
+    return Design(experiment, scope, arms, control, measured, context.about.one_row_per_unit)
 
 
 def _measured(outcome: Outcome, column: Column) -> Place | Success:

@@ -40,6 +40,8 @@ class Line:
     def cells(self) -> tuple[str, ...]:
         """Under `Table.headings`."""
         units, gap = f"{max(float(self.units.value or 0), 0):,.0f}", self.difference
+        if not self.units.reliable:
+            units += f" ± {self.units.half_width or 0:,.0f}"
         if gap is None or gap.value is None:
             return self.own.label, units, *_dashed(*shown(self.own), "", "", ""), self.verdict
         return self.own.label, units, *shown(self.own), *shown(gap), _p_words(gap.p_value or 1), self.verdict
