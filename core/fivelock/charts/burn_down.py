@@ -8,12 +8,16 @@ import altair as alt
 from fivelock.charts import style
 from fivelock.charts.labels import percent
 
+_MOST_STEPS = 300
+
 
 def burn_down(history: Sequence[tuple[str, float]]) -> alt.LayerChart:
     """From each event's time and the share that was then spent, oldest first. The line runs on to the present."""
     if not history:
         return style.message("Nothing has happened yet.")
     steps = [(at, spent) for index, (at, spent) in enumerate(history) if index == 0 or spent != history[index - 1][1]]
+    # The chart is too narrow to show more, and each point takes time to draw.
+    steps = [*steps[: -1 : len(steps) // _MOST_STEPS + 1], steps[-1]]
     now = datetime.now(UTC)
     span = now - datetime.fromisoformat(history[0][0])
     clock = "%d %b" if span > timedelta(days=3) else "%H:%M" if span > timedelta(minutes=4) else "%H:%M:%S"
