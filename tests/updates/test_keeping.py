@@ -32,7 +32,9 @@ Workspace(sys.argv[1]).dataset("visits").steward.update(sys.argv[2])
 def months_on_disk(workspace):
     """Those whose ids any file of the workspace holds."""
     paths = [path for path in workspace.folder.rglob("*") if path.is_file()]
-    text = "".join(str(pq.read_table(p).to_pydict() if p.suffix == ".parquet" else p.read_bytes()) for p in paths)
+    text = "".join(
+        str(pq.ParquetFile(p).read().to_pydict() if p.suffix == ".parquet" else p.read_bytes()) for p in paths
+    )
     return [month for month in range(1, 13) if f"m{month}p1" in text]
 
 

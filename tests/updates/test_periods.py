@@ -61,7 +61,7 @@ def test_what_counts_as_stray():
     growing = {"2025-01": 12, "2025-02": 90, "2025-03": 700, "2025-04": 5000}
     assert strays(growing, today) == ()
     assert strays({"2024-12": 1, "2025-01": 40, "2025-02": 1, "2025-03": 1}, today) == ("2024-12", "2025-02", "2025-03")
-    assert strays({"2025-05": 100, "2025-06": 30, "2025-07": 30}, today) == ("2025-07",)
+    assert strays({"2025-04": 100, "2025-05": 30, "2025-06": 30, "2025-07": 30}, today) == ("2025-06", "2025-07")
 
 
 def test_a_spec_with_a_changed_source_obeys_the_same_rules(workspace, tmp_path):

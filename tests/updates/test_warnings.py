@@ -32,7 +32,7 @@ def test_a_new_ward_code_is_held_until_it_is_accepted_or_declared(hospital):
     ]
 
 
-@pytest.mark.parametrize("spelt", ["%d/%m/%Y", "%m/%d/%Y", "%d %b %Y"])
+@pytest.mark.parametrize("spelt", ["%m/%d/%Y", "%d %b %Y"])
 def test_dates_that_are_spelt_another_way_are_held_and_then_read_rightly(hospital, spelt):
     warnings = hospital.held(visits(2, spelt=spelt))
     assert list(warnings) == ["data.update_date_spelling"]

@@ -2,7 +2,7 @@
 
 from datetime import date
 
-import duckdb
+import pyarrow.parquet as pq
 import pytest
 
 from fivelock import Held, Query, Spec
@@ -47,9 +47,10 @@ class Hospital:
     def rows(self):
         """From the engine's file: the number of rows and the sum of the costs, by month."""
         (path,) = self.workspace.folder.glob("datasets/*/*/rows.parquet")
-        sql = "SELECT month(d0), count(*), sum(n2) FROM read_parquet(?) GROUP BY 1"
-        with duckdb.connect(config={"threads": 1}) as database:
-            return {month: (rows, cost) for month, rows, cost in database.execute(sql, [str(path)]).fetchall()}
+        costs = {}
+        for row in pq.ParquetFile(path).read(["d0", "n2"]).to_pylist():
+            costs.setdefault(row["d0"] and row["d0"].month, []).append(row["n2"] or 0)
+        return {month: (len(each), sum(each)) for month, each in costs.items()}
 
     def periods(self):
         return {period.name: period.version for period in self.dataset.periods()}

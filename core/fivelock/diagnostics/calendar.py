@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from fivelock.locks.words import counted, listing
 from fivelock.spec.dataset import Spec
 from fivelock.spec.findings import Finding
-from fivelock.spec.periods import MONTHS, Every, first_day, length_of, name_of
+from fivelock.spec.periods import MONTHS, Every, first_day, last_day, length_of, name_of
 from fivelock.tables import Table
 from fivelock.tables.arrays import flags
 from fivelock.tables.following import Rows, cells_of
@@ -22,7 +22,8 @@ from fivelock.tables.prepare import Declared
 _NO_DATE = -1
 _STRAY_SHARE = 0.1
 """An export that runs three days into the next month brings a tenth of it."""
-_FUTURE_SHARE = 0.5
+_UNFINISHED_SHARE = 0.5
+"""For a period that has not ended, and so has more rows to come."""
 
 
 def number_of(period: str) -> int:
@@ -82,7 +83,7 @@ def strays(counts: Mapping[str, int], today: date) -> tuple[str, ...]:
     found, most = [], usual(counts.values())
     beside = most
     for period in sorted(counts, reverse=True):
-        if counts[period] <= (_FUTURE_SHARE if first_day(period) > today else _STRAY_SHARE) * beside:
+        if counts[period] <= (_UNFINISHED_SHARE if last_day(period) >= today else _STRAY_SHARE) * beside:
             found.append(period)
         else:
             beside = min(most, counts[period])
