@@ -51,7 +51,8 @@ def series(steps: Mapping[str, Sequence[Row]]) -> tuple[Series, ...]:
             named[_unused(row_name(row), named)] = line_rows
         name = _unused(row.measure if not row.bin else f"histogram: {row.label}" if row.group else "histogram", made)
         made[name] = Series(name, tuple(steps), named)
-    return tuple(made.values())
+    # An A/B test's differences are what it is read for, so they come first.
+    return tuple(sorted(made.values(), key=lambda each: each.sample.p_value is None))
 
 
 def _unused(wanted: str, taken: Mapping[str, object]) -> str:

@@ -28,7 +28,9 @@ def show_saving(dataset: Dataset) -> None:
     sources = [_BATCH] * bool(batch) + [_RELEASES] * bool(releases)
     source = sources[0] if len(sources) == 1 else st.radio("Take the questions from", sources, horizontal=True)
     with st.form(fresh_key(dataset.name, "save", source), border=False):
-        name = st.text_input("Name of the analysis", placeholder="Monthly figures", max_chars=100, width=420).strip()
+        name = st.text_input(
+            "Name of the analysis", placeholder="Such as “Monthly figures”", max_chars=100, width=420
+        ).strip()
         queries, share = _from_batch(dataset) if source == _BATCH else (_from_releases(releases, dataset), None)
         replace = bool(dataset.saved.analyses()) and st.checkbox(
             "Replace the analysis of this name. Its standing approval then ends."
