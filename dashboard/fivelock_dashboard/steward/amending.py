@@ -15,7 +15,14 @@ from fivelock_dashboard.steward.desk import LOOK, Desk, act, look
 from fivelock_dashboard.steward.forms import Gap, ask_statement, gated_button, mark_confidential
 from fivelock_dashboard.steward.period_editor import edit_period
 from fivelock_dashboard.steward.seen import Seen
-from fivelock_dashboard.steward.unit_editor import ask_headcount, ask_unit_name, choose_named_unit, choose_unit, described, warn_about_unit
+from fivelock_dashboard.steward.unit_editor import (
+    ask_headcount,
+    ask_unit_name,
+    choose_named_unit,
+    choose_unit,
+    described,
+    warn_about_unit,
+)
 from fivelock_dashboard.widgets import plain
 
 
