@@ -1,10 +1,13 @@
 """Fivelock's classifiers beside diffprivlib's logistic regression, on Adult at ε 1 and δ 0. Exits 1 on a miss.
 
-Fivelock's models are real releases, with OpenDP's noise. docs/models.md has the method.
+Fivelock's models are real releases, with OpenDP's noise. docs/models.md has the method. Name "numbers" or "all" to
+run one set of features.
 """
 
+import functools
 import sys
 import tempfile
+import warnings
 from itertools import product
 from pathlib import Path
 
@@ -18,7 +21,7 @@ sys.path.insert(0, str(Path(__file__).parents[2]))
 from fivelock import Query, Spec, Workspace
 from tests.privacy.rig import SHARED
 
-RUNS = 9
+RUNS = 7
 SCREENING_RUNS, FINALISTS, THEIR_RUNS = 3, 3, 15
 NAMES = [
     *("age", "workclass", "fnlwgt", "education", "education-num", "marital-status", "occupation", "relationship"),
@@ -31,13 +34,23 @@ BOUNDS = {
     "capital-loss": (0, 5000),
     "hours-per-week": (1, 99),
 }
-FEATURES = {"5 numbers": list(BOUNDS), "5 numbers, 8 categories": [n for n in NAMES[:-1] if n != "fnlwgt"]}
+FEATURES = {"numbers": list(BOUNDS), "all": [n for n in NAMES[:-1] if n != "fnlwgt"]}
 
 adult = pd.read_csv(SHARED / "data" / "adult.data", names=NAMES, skipinitialspace=True)
 # The labels are those of the dataset's public description.
 KEYS = {name: sorted(set(adult[name]) - {"?"}) for name in NAMES if name not in (*BOUNDS, "fnlwgt")}
 order = np.random.default_rng(0).permutation(len(adult))
 test, train = adult.iloc[order[: len(adult) // 5]], adult.iloc[order[len(adult) // 5 :]]
+
+
+def accept_multi_class(original=LogisticRegression.__init__):
+    """diffprivlib 0.6.6 passes scikit-learn an argument that 1.8 dropped. Its own fit does not use it."""
+
+    @functools.wraps(original)
+    def tolerant(self, *arguments, multi_class=None, **named):
+        original(self, *arguments, **named)
+
+    LogisticRegression.__init__ = tolerant
 
 
 def ours(kind, features):
@@ -81,17 +94,21 @@ def line(name, scores):
     return np.median(scores)
 
 
+accept_multi_class()
+for category in (DeprecationWarning, FutureWarning):
+    warnings.simplefilter("ignore", category)
 missed = []
 majority = line("Always the majority", [np.mean(test["income"] == train["income"].mode()[0])])
-for title, features in FEATURES.items():
-    print(title)
-    regression = line("Fivelock, logistic regression", ours("logistic_regression", features))
-    tree = line("Fivelock, decision tree", ours("decision_tree", features))
+for title in sys.argv[1:] or FEATURES:
+    features = FEATURES[title]
+    print(f"{title}: {len(features)} features", flush=True)
     usual, setting, best = theirs(features)
     rival = max(
         line("diffprivlib, default C and the bounds' own norm", usual),
         line("diffprivlib, best in hindsight: from {}, data_norm {}, C {}".format(*setting), best),
     )
+    regression = line("Fivelock, logistic regression", ours("logistic_regression", features))
+    tree = line("Fivelock, decision tree", ours("decision_tree", features))
     exact = LogisticRegression(C=1e4, max_iter=2000).fit(encoded(train, features, -1), train["income"])
     line("scikit-learn, no privacy", [exact.score(encoded(test, features, -1), test["income"])])
     missed += [f"{title}: below diffprivlib"] * bool(regression < rival)

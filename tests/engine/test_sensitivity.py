@@ -46,6 +46,11 @@ QUERIES = {
     "mode": {"statistics": ["mode"], "column": "site", "by": [{"column": "job", "other": True}]},
     "private mode": {"statistics": ["mode"], "column": "job", "where": [{"column": "pay", "op": "!=", "value": 1}]},
 }
+MODELS = {
+    "linear": {"statistics": ["linear_regression"], "column": "pay", "features": ["site"], "max_rows": 3},
+    "logistic": {"statistics": ["logistic_regression"], "column": "site", "features": ["pay"]},
+    "tree": {"statistics": ["decision_tree"], "column": "site", "features": ["pay"], "max_rows": 2},
+}
 CAPS = {"auto": {}, "declared": {"max_rows": 3, "max_groups": 2}}
 
 ROW = st.tuples(
@@ -154,7 +159,12 @@ def seeded(examples):
 
 
 def test_the_queries_cover_every_statistic():
-    assert {name for fields in QUERIES.values() for name in fields["statistics"]} == set(STATISTIC_NAMES)
+    assert {name for fields in (QUERIES | MODELS).values() for name in fields["statistics"]} == set(STATISTIC_NAMES)
+
+
+@pytest.mark.parametrize(("name", "family"), [("linear", "gaussian"), ("logistic", "laplace"), ("tree", "laplace")])
+def test_one_unit_moves_no_step_of_a_model_beyond_its_sensitivity(name, family):
+    assert len(compare(MODELS[name], family, [WHALE], WHALE, 0)) >= 4
 
 
 @pytest.mark.parametrize("name", QUERIES)

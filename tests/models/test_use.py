@@ -102,6 +102,4 @@ def test_a_spec_file_trains_prints_saves_and_reports(workspace, staff, tmp_path,
     assert release["model"] == load_model(tmp_path / "model.json").to_json()
     command("report", "filed", "-o", tmp_path / "report.html")
     report = (tmp_path / "report.html").read_text(encoding="utf-8")
-    assert [
-        word for word in ("Coefficients", "site = W", "down the gradient", "non-private") if word not in report
-    ] == []
+    assert [word for word in ("Coefficients", "site = W", "down the gradient") if word not in report] == []

@@ -17,7 +17,7 @@ from fivelock.privacy.planner import make_plan
 from fivelock.privacy.remedies import remedies
 from fivelock.privacy.rounding import shown
 from fivelock.spec.errors import Refused
-from fivelock.spec.query import STATISTIC_NAMES, Query
+from fivelock.spec.query import MODEL_NAMES, STATISTIC_NAMES, Query
 from tests.privacy.rig import context_of, rig
 
 COLUMNS = {"x": {"bounds": [0, 100]}, "g": {"keys": [0, 1, 2, 3]}, "many": {"keys": list(range(30))}}
@@ -37,13 +37,17 @@ def after(table, **fields):
     return replace(table.context, known=known)
 
 
+NUMERIC = [name for name in STATISTIC_NAMES if name not in ("mode", "ab_test", "custom", *MODEL_NAMES)]
+"""Those that can be asked of one number column, together."""
+
+
 @pytest.fixture(scope="module")
 def people():
     with rig(PEOPLE, COLUMNS, None, 8000) as table:
         yield table
 
 
-@pytest.mark.parametrize("statistic", [name for name in STATISTIC_NAMES if name != "mode"])
+@pytest.mark.parametrize("statistic", NUMERIC)
 def test_the_forecast_is_close_to_the_released_interval(people, statistic):
     extra = {"quantile": {"quantiles": [0.75]}, "histogram": {"bins": 4}}.get(statistic, {})
     asked = {"statistics": [statistic], "column": "x", "by": ["g"], "epsilon": 1, **extra}
@@ -163,7 +167,7 @@ def test_only_a_change_of_meaning_changes_the_fingerprint():
 
 def test_the_explanation_has_a_sentence_for_every_step():
     context = context_of({**COLUMNS, "x": {"bounds": "auto"}, "job": {"keys": "private"}})
-    names = [name for name in STATISTIC_NAMES if name != "mode"]
+    names = NUMERIC
     for fields in (
         {"statistics": names, "column": "x", "bins": 3, "quantiles": [0.9]},
         {"statistics": ["mode"], "column": "job"},
