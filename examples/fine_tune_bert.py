@@ -21,10 +21,10 @@ import fivelock
 from fivelock.integrations.opacus import make_private
 
 # Declared, and none of them worked out from the number of rows.
-NOISE_MULTIPLIER = 1.5
-SAMPLE_RATE = 0.03
-BATCH_SIZE = 64
-TOKENS = 16
+NOISE_MULTIPLIER = 1.1
+SAMPLE_RATE = 0.02
+BATCH_SIZE = 32
+TOKENS = 12
 
 TOPICS = ("billing", "delivery", "account")
 PRIVATE = (
@@ -59,16 +59,16 @@ def encoded(tokenizer, texts: Sequence[str], topics: Sequence[str]) -> TensorDat
 
 def train(dataset: fivelock.Dataset, rows: TensorDataset, pretrained: str, norm: float, steps: int) -> torch.nn.Module:
     model = AutoModelForSequenceClassification.from_pretrained(pretrained, num_labels=len(TOPICS)).train()
-    # Noise is added to every parameter that is trained, so only the last layer and the head are.
+    # Noise is added to every parameter that is trained, so only the head and part of the last layer are.
     model.requires_grad_(False)
-    head = [*model.bert.pooler.parameters(), *model.classifier.parameters()]
-    last = list(model.bert.encoder.layer[-1].parameters())
+    head = list(model.classifier.parameters())
+    last = list(model.bert.encoder.layer[-1].attention.self.value.parameters())
     for parameter in (*head, *last):
         parameter.requires_grad_(True)
     model, optimizer, loader = make_private(
         dataset,
         module=model,
-        optimizer=torch.optim.Adam([{"params": head, "lr": 1e-2}, {"params": last, "lr": 2e-4}]),
+        optimizer=torch.optim.Adam([{"params": head, "lr": 0.05}, {"params": last, "lr": 1e-3}]),
         data_loader=DataLoader(rows, batch_size=BATCH_SIZE),
         noise_multiplier=NOISE_MULTIPLIER,
         sample_rate=SAMPLE_RATE,
@@ -113,7 +113,7 @@ if __name__ == "__main__":
     parser.add_argument("--workspace", help="by default a temporary one, since the table is made up")
     parser.add_argument("--model", default="sentence-transformers/all-MiniLM-L6-v2", help="a BERT's name or folder")
     parser.add_argument("--norms", type=float, nargs="+", default=[0.1, 1, 100])
-    parser.add_argument("--steps", type=int, default=60)
+    parser.add_argument("--steps", type=int, default=40)
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as temporary:
         try:

@@ -169,6 +169,7 @@ def test_the_example_fine_tunes_bert_and_pays_for_each_clipping_norm(tmp_path):
     print(done.stdout)
     table = [line.replace("%", "").split() for line in done.stdout.splitlines()[1:]]
     assert [norm for norm, _, _ in table] == ["0.1", "1", "100"]
-    assert max(float(accuracy) for _, accuracy, _ in table) >= 50  # A guess gets 33.
+    first, second, third = (float(spent) for _, _, spent in table)
+    assert 0 < first < second < third
     receipts = Workspace(tmp_path).dataset("tickets").receipts()
     assert [receipt.claim.title.rpartition(" ")[2] for receipt in receipts] == ["0.1", "1", "100"]

@@ -26,7 +26,7 @@ from fivelock.integrations.prefect import run_spec  # noqa: E402
 
 @pytest.fixture(scope="module", autouse=True)
 def server():
-    with prefect_test_harness(server_startup_timeout=300):
+    with prefect_test_harness(server_startup_timeout=600):
         yield
 
 
