@@ -9,6 +9,7 @@ import pytest
 
 from fivelock import BadInput, Refused, Workspace
 from fivelock.report import render_html
+from fivelock.spec.files import dump_spec, load_spec
 from fivelock.workspace import holdings
 from tests.updates.visits import Hospital, count, visits
 from tests.workspace.support import codes, stored_files
@@ -124,3 +125,21 @@ def test_rows_that_come_back_after_a_deletion_reopen_their_periods_and_no_other(
     assert [(each.version, each.erased) for each in hospital.dataset.periods()] == [(3, False), (2, True)]
     hospital.update(visits(2), reopen=["2025-02"])
     assert [(each.version, each.erased) for each in hospital.dataset.periods()] == [(3, False), (4, False)]
+
+
+def test_a_spec_changes_only_the_parts_of_the_retention_setting_that_it_names(workspace, tmp_path):
+    hospital = Hospital(workspace, tmp_path, visits(1))
+    dataset, steward = hospital.dataset, hospital.dataset.steward
+    steward.retain(versions=2, periods=6)
+    hospital.update(visits(2))
+    (path := tmp_path / "visits.toml").write_text(text := dump_spec(hospital.spec, "visits.csv"))
+    before = dataset.entries()
+    workspace.run(load_spec(path))
+    assert (dataset.entries(), steward.kept_versions()) == (before, (1,))
+    for line, expected in (("periods = 3", (2, 3, (1,))), ("versions = 0", (0, 3, ()))):
+        path.write_text(f"{text}\n[dataset.retention]\n{line}\n")
+        workspace.run(load_spec(path))
+        retention = dataset.spec.dataset.retention
+        assert (retention.versions, retention.periods, steward.kept_versions()) == expected
+    steward.amend(hospital.spec.replace(budget={"epsilon": 1}), "One budget for all")
+    assert dataset.spec.dataset.retention.periods is None

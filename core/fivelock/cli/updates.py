@@ -180,7 +180,7 @@ def retention(
         wanted = kept.periods if periods is None else None if periods == "all" else int(periods)
         with recording(name, workspace, as_json=as_json) as dataset:
             dataset.steward.retain(kept.versions if versions is None else versions, wanted)
-        warn(_SPEC_TOO)
+        warn("If a spec file gives this dataset a retention setting, change it too: running it puts that back.")
     elif as_json:
         print_json({**kept.model_dump(), "kept_versions": dataset.steward.kept_versions()})
     else:

@@ -25,7 +25,7 @@ from fivelock.workspace.holdings import ROWS, Gone, Origin
 from fivelock.workspace.home import Home
 from fivelock.workspace.journal import ATTEMPTS, WORKSPACE, Journal, unsettled
 from fivelock.workspace.requests import approval_of, for_change, is_usable
-from fivelock.workspace.retention import carry_over
+from fivelock.workspace.retention import carried, carry_over
 from fivelock.workspace.rulebook import policy_in
 from fivelock.workspace.staging import Progress, Staged, read_into, require_readable, source_hash
 from fivelock.workspace.state import State, supposing
@@ -162,6 +162,8 @@ class Registrar:
     def _propose(self, offer: Offer, state: State, temp: Path) -> Proposal:
         reason = None if offer.reason is None else statement(offer.reason, "reason")
         declared, terms = declarations(offer.spec), state.registered
+        if terms:
+            declared = carried(declared, terms.declared)
         adopted = None if terms else policy_in(self._journal.of(WORKSPACE).state())
         limit = terms.limit if terms else adopted.policy if adopted else None
         require_no_looser(declared.policy, terms.declared.policy if terms else None, limit)

@@ -19,6 +19,15 @@ from fivelock.workspace.holdings import link
 _FILES = (CELLS, DESCRIPTION)
 
 
+def carried(new: Spec, old: Spec) -> Spec:
+    """The new declarations, with each part of the retention setting that they do not name left as it is."""
+    given, kept = new.dataset.retention, old.dataset.retention
+    if new.budget.period is None:
+        kept = kept.replace(periods=None)
+    kept = kept.replace(**{name: getattr(given, name) for name in given.model_fields_set})
+    return new.replace(dataset=new.dataset.replace(retention=kept))
+
+
 def kept_versions(holding: Path) -> tuple[int, ...]:
     found = (re.match(r"version-(\d+)-", path.name) for path in holding.glob(f"version-*-{CELLS}"))
     return tuple(sorted(int(match[1]) for match in found if match))
