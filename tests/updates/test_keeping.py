@@ -143,3 +143,11 @@ def test_a_spec_changes_only_the_parts_of_the_retention_setting_that_it_names(wo
         assert (retention.versions, retention.periods, steward.kept_versions()) == expected
     steward.amend(hospital.spec.replace(budget={"epsilon": 1}), "One budget for all")
     assert dataset.spec.dataset.retention.periods is None
+
+
+def test_appended_rows_outlast_specs_that_name_each_of_the_files_in_turn(workspace, tmp_path):
+    hospital = Hospital(workspace, tmp_path, visits(1), {"epsilon": 1})
+    hospital.update(february := hospital.file(visits(2)))
+    workspace.register(hospital.spec.replace(dataset=hospital.spec.dataset.replace(source=february)))
+    workspace.register(hospital.spec)
+    assert (hospital.dataset.version, hospital.rows()) == (2, {1: MONTH, 2: MONTH})

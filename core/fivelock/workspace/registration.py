@@ -178,7 +178,10 @@ class Registrar:
         table, origin = self._read(offer, state, held, temp / "draft")
         looked = offer.staged is not None
         if table and origin and held and self._is_known(table, offer, state, held, temp):
-            table, origin = None, replace(origin, taken=(holdings.read_origin(held) or origin).taken)
+            kept = holdings.read_origin(held) or origin
+            # A file that was appended is a part of the table, and so is the source that came before it.
+            last = origin.last if same_table(table, self._pinned(held, temp)) else kept.last
+            table, origin = None, replace(origin, last=last, taken=kept.taken)
         step = None
         if table and origin:
             self.require_own(origin)
