@@ -11,7 +11,7 @@ from fivelock import BadInput, Refused, Workspace
 from fivelock.report import render_html
 from fivelock.spec.files import dump_spec, load_spec
 from fivelock.workspace import holdings
-from tests.updates.visits import Hospital, count, visits
+from tests.updates.visits import MONTHLY, Hospital, count, visits
 from tests.workspace.support import codes, stored_files
 
 MONTH = (56, 588)
@@ -151,3 +151,13 @@ def test_appended_rows_outlast_specs_that_name_each_of_the_files_in_turn(workspa
     workspace.register(hospital.spec.replace(dataset=hospital.spec.dataset.replace(source=february)))
     workspace.register(hospital.spec)
     assert (hospital.dataset.version, hospital.rows()) == (2, {1: MONTH, 2: MONTH})
+
+
+def test_rows_that_expire_as_periods_are_turned_on_are_erased_on_record(workspace, tmp_path):
+    hospital = Hospital(workspace, tmp_path, [*visits(1), *visits(2)], {"epsilon": 1})
+    dataset, about = hospital.dataset, hospital.spec.dataset.replace(retention={"periods": 1})
+    dataset.reports.keep(b"m1p1", "html", confidential=True)
+    dataset.steward.amend(hospital.spec.replace(dataset=about, budget=MONTHLY), "Monthly from now on")
+    assert months_on_disk(workspace) == [2]
+    assert dataset.entries()[-1].summary == "Erased the rows of 2025-01, and kept their ledger."
+    assert [(each.name, each.erased) for each in dataset.periods()] == [("2025-01", True), ("2025-02", False)]

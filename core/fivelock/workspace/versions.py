@@ -68,7 +68,11 @@ def afresh(table: Table, declared: Spec, terms: Terms | None, folder: Path) -> S
     opened = tuple(sorted({*found} - {*declared.dataset.retention.expired(found)}))
     lost = tuple(sorted(live_periods(terms, declared) - {*opened}))
     gone = {*lost, *(terms.erased if terms else ())} - {*opened}
-    return Step(trimmed(table, declared, opened, gone, folder), opened, lost)
+    kept = trimmed(table, declared, opened, gone, folder)
+    if terms and terms.declared.budget.period != rule:
+        # These rows have been in the workspace, so those that retention takes at once are erased on record.
+        return Step(kept, found, declared.dataset.retention.expired(found))
+    return Step(kept, opened, lost)
 
 
 def retained(table: Table, declared: Spec, terms: Terms, folder: Path) -> Step:
