@@ -161,3 +161,12 @@ def test_rows_that_expire_as_periods_are_turned_on_are_erased_on_record(workspac
     assert months_on_disk(workspace) == [2]
     assert dataset.entries()[-1].summary == "Erased the rows of 2025-01, and kept their ledger."
     assert [(each.name, each.erased) for each in dataset.periods()] == [("2025-01", True), ("2025-02", False)]
+
+
+def test_the_table_that_an_append_makes_gets_no_second_budget_under_another_name(workspace, tmp_path):
+    hospital = Hospital(workspace, tmp_path, visits(1), {"epsilon": 1})
+    hospital.update(visits(2))
+    about = hospital.spec.dataset.replace(name="again", source=hospital.file([*visits(1), *visits(2)]))
+    with pytest.raises(Refused) as refused:
+        workspace.register(hospital.spec.replace(dataset=about))
+    assert codes(refused) == ["budget.same_table"]
