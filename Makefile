@@ -8,7 +8,7 @@ ifeq ($(shell uname -s),Darwin)
 WITH_PANGO := DYLD_FALLBACK_LIBRARY_PATH=/opt/homebrew/lib:/usr/local/lib:/usr/lib
 endif
 
-.PHONY: run test test-integrations bench constraints
+.PHONY: run test lint pytest test-integrations bench constraints
 
 run:
 	@sh scripts/install.sh
@@ -17,15 +17,21 @@ run:
 
 test:
 	@sh scripts/install.sh $(TEST_EXTRAS)
+	@$(MAKE) --no-print-directory --keep-going --jobs 2 lint pytest
+
+# The two halves of `make test`, which run side by side.
+lint:
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+pytest:
 	@sh scripts/system.sh pango
 	@sh scripts/system.sh chromium >/dev/null
 	@sh scripts/system.sh postgres >/dev/null
 	@sh scripts/system.sh java
 	@sh scripts/oidc.sh
-	$(BIN)/ruff check .
-	$(BIN)/ruff format --check .
-	$(BIN)/mypy
-	$(BIN)/lint-imports
 	FIVELOCK_CHROMIUM="$$(sh scripts/system.sh chromium)" $(WITH_PANGO) $(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder $(ARGS)
 
 # Each library is large, and gets an environment of its own. Choose some with INTEGRATIONS=prefect.

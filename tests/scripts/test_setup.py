@@ -137,6 +137,22 @@ def test_java_must_be_recent_enough_for_spark(machine, release, status):
     assert machine.run("sh scripts/system.sh java find").returncode == status
 
 
+@pytest.mark.parametrize("failing", [None, "ruff", "mypy", "lint-imports", "pytest"])
+def test_make_test_fails_if_any_of_its_parts_does(machine, failing):
+    machine.add(".venv/bin/python")
+    machine.add("bin/fc-list", "echo a font")
+    machine.add("bin/java", "echo 'openjdk version \"21\"'")
+    machine.add("bin/chromium")
+    machine.add("server/initdb")
+    machine.add(".venv/oidc/bin/python")
+    for tool in ("ruff", "mypy", "lint-imports", "pytest"):
+        machine.add(f".venv/bin/{tool}", f"exit {int(tool == failing)}")
+    result = machine.run("make test ARGS=chosen", FIVELOCK_POSTGRES=str(machine.folder / "server"))
+    assert (result.returncode == 0) == (failing is None), result.stderr
+    assert machine.calls(f"{failing or 'lint-imports'} ")
+    assert failing or machine.calls("pytest -n")[0].endswith(" chosen")
+
+
 def test_benchmarks_run_but_their_shared_modules_do_not(machine):
     for name in (".venv/bin/python", "tests/benchmarks/b.py", "tests/benchmarks/_shared.py", "tests/benchmarks/a.py"):
         machine.add(name)
