@@ -202,3 +202,12 @@ def test_an_officer_must_give_a_usable_limit_and_day(team):
     with pytest.raises(BadInput, match="belong to a standing approval"):
         officer.approve(pending(team("ann").saved.rerun, "Figures"), "Yes", limit=1)
     assert standing(team).status == "pending"
+
+
+def test_a_rejected_run_stays_rejected_once_a_part_of_it_has_been_answered_another_way(team):
+    team("ann").saved.save("Figures", [count(0.1), small := count(0.01, variant=1)], replace=True)
+    single = pending(team("ann").saved.rerun, "Figures")
+    granted(team)
+    team("ora").officer.reject(single, "Not on this version")
+    team("ann").release(small)
+    assert f"has since rejected request {single}" in why_it_waits(team("ann"))

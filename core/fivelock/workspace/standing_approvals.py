@@ -14,6 +14,7 @@ from fivelock.spec.errors import BadInput, Refused
 from fivelock.spec.findings import Finding
 from fivelock.spec.model import Amount, Declaration, exact
 from fivelock.spec.query import Query
+from fivelock.workspace.review import replay_key
 from fivelock.workspace.standing import today
 from fivelock.workspace.state import Record, State
 from fivelock.workspace.terms import Terms, changes
@@ -177,7 +178,9 @@ def _rejected_since(approval: StandingApproval, state: State, queries: Sequence[
     later = {r.body.request for r in state.records[approval.granted_in :] if isinstance(r.body, events.Rejected)}
     for asked in (case.body for id, case in state.cases.items() if id in later and case.body.queries):
         same_rows = asked.version >= state.terms.version_of(asked.queries[0].query.period)
-        if same_rows and all(each.query in queries for each in asked.queries):
+        # Having one of its queries answered by itself does not undo the rejection of the rest.
+        due = [each.query for each in asked.queries if replay_key(each.query, state.terms) not in state.replays]
+        if same_rows and due and all(query in queries for query in due):
             return asked.id
     return None
 
