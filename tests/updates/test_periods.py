@@ -94,3 +94,11 @@ def test_without_periods_an_unchanged_spec_does_not_undo_an_update(workspace, tm
     changed = hospital.spec.dataset.replace(source=pd.DataFrame(visits(5, ward="C")))
     workspace.register(hospital.spec.replace(dataset=changed))
     assert (hospital.dataset.version, hospital.rows()) == (4, {5: MONTH})
+
+
+def test_rows_that_waited_for_their_month_are_not_erased_without_a_word(workspace, tmp_path):
+    early = visits(2, 5, id="early")
+    hospital = Hospital(workspace, tmp_path, [*visits(1), *early])
+    assert "3 rows for 2025-02" in hospital.held([*early[:2], *visits(2)])["data.update_displaced"].message
+    hospital.update([*early, *visits(2)])
+    assert hospital.rows() == {1: MONTH, 2: (61, 640.5)}

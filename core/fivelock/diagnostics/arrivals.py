@@ -104,8 +104,26 @@ def arrivals(
     renewed = entering if wish.mode == "replace" else entering - live
     keep = staying(old, live - {*expired}, declared, erased) & ~old.rows_in(renewed)
     findings = (*_left_out(periods, wish), *_openings(periods, opened, [held.get(name, 0) for name in live], new))
+    if wish.mode == "append":
+        findings += tuple(_displaced(stored, old, file, new, renewed & {*held}, declared.dataset.unit))
     lost = tuple(period for period in expired if period in live)
     return Arrivals(keep, new.declared & new.rows_in(entering), tuple(sorted(entering)), lost, periods, findings)
+
+
+def _displaced(
+    stored: Table, old: Calendar, file: Table, new: Calendar, periods: Collection[str], unit: str | None
+) -> Iterator[Finding]:
+    """An export that carries on from the last one lacks the first days of a period, which came with that one."""
+    if not periods:
+        return
+    waiting = old.declared & old.rows_in(periods)
+    if rows := int(waiting.sum() - repeated(stored, waiting, file, new.declared & new.rows_in(periods), unit).sum()):
+        message = (
+            f"The table has {counted(rows, 'row')} for {listing(sorted(periods))} that the file lacks. Such rows were "
+            "too few to open a period, and are erased when the file's take their place."
+        )
+        fix = "If they are misdated, accept the version. Else add them to the file."
+        yield Finding("data.update_displaced", "amber", message, fix, {"rows": rows})
 
 
 def _left_out(periods: tuple[PeriodChange, ...], wish: Wish) -> Iterator[Finding]:
