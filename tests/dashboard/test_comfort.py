@@ -136,3 +136,14 @@ def test_every_colour_of_text_has_the_contrast_that_wcag_asks_for(theme):
         for paper in papers:
             dark, light = sorted(map(luminance, (ink, paper)))
             assert (light + 0.05) / (dark + 0.05) >= 4.5, (ink, paper)
+
+
+def test_a_kept_answer_is_not_shown_as_that_of_a_later_version():
+    dataset = register("pay")
+    screen = Screen("ask", dataset, Draft("pay", COUNT))
+    screen.click("Release")
+    assert "Released." in screen.text()
+    dataset.steward.update(dataset.steward.table().preview(50).reveal(), accept=True)
+    dataset.release(COUNT)
+    screen.run()
+    assert (dataset.version, "Released." in screen.text()) == (2, False)

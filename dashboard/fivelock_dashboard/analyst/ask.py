@@ -9,7 +9,7 @@ from fivelock.spec.errors import BadInput, Pending, Refused
 from fivelock.workspace import Dataset, Release
 from fivelock_dashboard.analyst.builder import build_query
 from fivelock_dashboard.analyst.display import show_heading, show_table
-from fivelock_dashboard.analyst.draft import Draft, draft_of, essence, examples
+from fivelock_dashboard.analyst.draft import Draft, draft_of, examples, occasion
 from fivelock_dashboard.analyst.lights import show_concerns, show_lights
 from fivelock_dashboard.analyst.practice import practice_switch, show_practice
 from fivelock_dashboard.analyst.preview import show_cost_and_error, show_details
@@ -47,7 +47,7 @@ def page() -> None:
         return
 
     answered = check.replay and not practising
-    release = draft.answer[1] if answered and draft.answer and draft.answer[0] == essence(query) else None
+    release = draft.answer[1] if answered and draft.answer and draft.answer[0] == occasion(query, dataset) else None
     with answer:
         show_heading(query, dataset.spec.dataset)
         if release:
@@ -85,7 +85,7 @@ def _before(check: Check, dataset: Dataset, draft: Draft) -> None:
     if release_button([check], dataset):
         try:
             with st.spinner("Totalling the rows, adding noise and charging the budget…", show_time=True):
-                draft.answer = essence(check.query), dataset.release(check.query)
+                draft.answer = occasion(check.query, dataset), dataset.release(check.query)
             st.rerun()
         except Pending:
             st.rerun()

@@ -34,7 +34,7 @@ class Draft:
     earlier: Query | None = None
     """The query that a suggestion replaced."""
     answer: tuple[str, Release] | None = None
-    """The last release made here, after the `essence` of its query."""
+    """The last release made here, after its `occasion`."""
     latest: Query | None = None
     """The model that was last described here, for a steward to study before its release."""
     batch: list[Item] = field(default_factory=list)
@@ -82,6 +82,11 @@ class Draft:
 def essence(query: Query) -> str:
     """All of a query that bears on its answer and its cost."""
     return query.model_dump_json(exclude={"name", "purpose", "importance"})
+
+
+def occasion(query: Query, dataset: Dataset) -> str:
+    """Tells a kept answer from the one that a colleague has since had, on other rows or declarations."""
+    return f"{dataset.version} {dataset.spec.model_dump_json()} {essence(query)}"
 
 
 def uncosted(query: Query) -> str:

@@ -13,7 +13,7 @@ from fivelock_dashboard.analyst.builder.cost import cost
 from fivelock_dashboard.analyst.builder.filters import filters
 from fivelock_dashboard.analyst.builder.form import Form
 from fivelock_dashboard.analyst.display import show_heading
-from fivelock_dashboard.analyst.draft import Draft, draft_of, essence
+from fivelock_dashboard.analyst.draft import Draft, draft_of, occasion
 from fivelock_dashboard.analyst.lights import show_checks, show_concerns, show_lights, show_plan
 from fivelock_dashboard.analyst.practice import show_practice
 from fivelock_dashboard.analyst.result import show_result
@@ -48,7 +48,7 @@ def question(
         return
     with right:
         show_heading(query, dataset.spec.dataset)
-        if check.replay and not practising and draft.answer and draft.answer[0] == essence(query):
+        if check.replay and not practising and draft.answer and draft.answer[0] == occasion(query, dataset):
             release = draft.answer[1]
             paid = f"It cost {percent(release.share)} of the budget."
             paid = "It was answered before, so nothing was charged." if release.replayed else paid
@@ -106,7 +106,7 @@ def _offer(check: Check, dataset: Dataset, draft: Draft) -> None:
     if release_button([check], dataset):
         try:
             with st.spinner("Totalling the rows, adding noise and charging the budget…", show_time=True):
-                draft.answer = essence(check.query), dataset.release(check.query)
+                draft.answer = occasion(check.query, dataset), dataset.release(check.query)
             st.rerun()
         except Pending:
             st.rerun()
