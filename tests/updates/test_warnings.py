@@ -145,3 +145,13 @@ def test_a_mistaken_request_names_its_cause(hospital):
         with pytest.raises(BadInput, match=words):
             hospital.update(visits(2), **options)
     assert hospital.dataset.version == 1
+
+
+def test_an_append_that_gives_people_a_second_row_is_held_where_each_row_is_the_unit(workspace, tmp_path):
+    def month(number, first):
+        return [row | {"id": f"patient-{first + n}"} for n, row in enumerate(visits(number))]
+
+    hospital = Hospital(workspace, tmp_path, month(1, 0), {"epsilon": 1}, unit=None, one_row_per_unit=True)
+    assert hospital.held(month(2, 50))["data.update_people_repeat"].evidence == {"column": "id", "units": 6}
+    assert hospital.update(month(2, 56)).version == 2
+    assert hospital.update(month(3, 0), "replace").version == 3

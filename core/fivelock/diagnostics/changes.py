@@ -14,7 +14,7 @@ from fivelock.diagnostics.drift import (
     unreadable,
 )
 from fivelock.diagnostics.repeats import repeated
-from fivelock.diagnostics.spelling import date_findings, decimal_findings, id_findings
+from fivelock.diagnostics.spelling import date_findings, decimal_findings, id_findings, returning_findings
 from fivelock.locks.words import counted
 from fivelock.spec.dataset import Policy, Spec
 from fivelock.spec.errors import BadInput
@@ -94,6 +94,8 @@ def compare(basis: Basis, source: Table, wish: Wish, temp: Path, *, relaid: bool
     found = [*misread, *_layout(stored, file, source, declared, relaid=relaid)]
     if unit is not None and unit not in unusable and tidy_name(unit) in stored.columns:
         found += id_findings(stored, file, unit, temp)
+    if unit is None and wish.mode == "append" and not rule:
+        found += returning_findings(stored, file, declared.dataset.unit_name, temp)
     columns, drift = _columns(basis, file, new.keep if new.rows else None, unusable, sorting)
     # Misread values would raise other warnings, which hide the cause.
     if not any(finding.status == "red" for finding in misread):

@@ -1,4 +1,4 @@
-"""Whether a later file spells its dates, numbers and ids as the stored table does."""
+"""Whether a later file spells its dates, numbers and ids as the stored table does, and whose ids it repeats."""
 
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -134,3 +134,22 @@ def id_findings(stored: Table, file: Table, unit: str, temp: Path) -> Iterator[F
             f"{quoted([now])} does from {quoted([before])}. Each would count as someone else, with a cap of their own."
         )
         yield Finding("data.update_ids_respelt", "amber", message, "Export the ids as text.", {"column": unit})
+
+
+def returning_findings(stored: Table, file: Table, unit_name: str, temp: Path) -> Iterator[Finding]:
+    """Where each row is the unit, anyone who is in both the table and an appended file becomes two."""
+    if (name := next((each for each in stored.profile.reveal().unit_candidates if each in file.columns), None)) is None:
+        return
+    old, new = (f"SELECT {table.cells_column(name)} AS id FROM {parquet(table.cells_path)}" for table in (stored, file))
+    with connect(temp) as database:
+        ((count,),) = database.execute(
+            f"SELECT count(id) FROM ({old} INTERSECT {new}) WHERE NOT list_contains($missing::TEXT[], lower(id))",
+            {"missing": list(stored.reading(name).missing)},
+        ).fetchall()
+    if count:
+        message = (
+            f'Each row is declared to be one {unit_name}, but "{name}" looks like an id, and the file repeats '
+            f"{counted(count, 'value')} of the table's. Anyone with several rows is protected less than stated."
+        )
+        fix = f'Make "{name}" the unit, or replace the table instead.'
+        yield Finding("data.update_people_repeat", "amber", message, fix, {"column": name, "units": count})
