@@ -54,7 +54,9 @@ def _of_epsilon(epsilon: Fraction, delta: Fraction, account: Account) -> Price:
         return Price(Cost(epsilon, delta), "ε and δ are charged as stated.")
     # (ε, δ)-DP bounds no divergence, so no ρ stands for it. It is pure ε-DP but for an event of chance δ (Kairouz, Oh
     # and Viswanath 2015), and the rules add such chances up beside their own quantity, as they do for key thresholds.
-    how = "ε is charged as ρ = ε²/2." if account.rule == "zcdp" else "ε is charged as the smaller of ε and order × ε²/2."
+    how = (
+        "ε is charged as ρ = ε²/2." if account.rule == "zcdp" else "ε is charged as the smaller of ε and order × ε²/2."
+    )
     if delta:
         how += f" No {account.symbol} covers a δ, so δ is charged too, to the part that is kept for private keys."
     return Price(Cost(account.pure(epsilon), delta), how)
