@@ -147,3 +147,13 @@ def test_a_kept_answer_is_not_shown_as_that_of_a_later_version():
     dataset.release(COUNT)
     screen.run()
     assert (dataset.version, "Released." in screen.text()) == (2, False)
+
+
+def test_while_practising_a_saved_analysis_cannot_be_rerun():
+    register("pay").saved.save("Headcount", [COUNT])
+    visit = Visit("ask", drafts={"pay": Draft("pay", COUNT)})
+    visit.set("toggle", "Practice mode", True)
+    visit.path = "saved"
+    visit.run()
+    visit.run()
+    assert visit.find("button", "Rerun").disabled

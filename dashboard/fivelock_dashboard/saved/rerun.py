@@ -12,6 +12,7 @@ from fivelock.workspace.analyses import Analysis
 from fivelock.workspace.saved import Rerun
 from fivelock_dashboard.acts import record
 from fivelock_dashboard.analyst.lights import show_concerns, show_lights
+from fivelock_dashboard.analyst.practice import is_practising
 from fivelock_dashboard.analyst.requests import BADGES, decision
 from fivelock_dashboard.analyst.words import particulars, price, title_of
 from fivelock_dashboard.gauge import show_gauge
@@ -108,7 +109,8 @@ def _show_button(analysis: Analysis, rerun: Rerun, dataset: Dataset) -> None:
         title = f"Rerun on {_when(rerun)}: spend {cost}. It cannot be undone."
     # A second click, or one that was aimed at what the page showed before, finds no button with its key.
     shown = (dataset.name, rerun.version, waits, [(check.query, check.cost) for check in rerun.checks])
-    shut = bool(refusals) or (waits and request is not None)
+    practising = is_practising(dataset)
+    shut = practising or bool(refusals) or (waits and request is not None)
     clicked = st.button(
         title,
         key=f"rerun-{sha256(ascii(shown).encode()).hexdigest()}",
@@ -120,6 +122,8 @@ def _show_button(analysis: Analysis, rerun: Rerun, dataset: Dataset) -> None:
     )
     if refusals:
         st.markdown(f":red[**Cannot be rerun, because a lock is red.**] {said(refusals[0].message)}")
+    elif practising:
+        st.caption("Practice mode is on, so this spends nothing. Turn it off on Ask.")
     elif shut and request:
         st.caption("Nothing is spent while it waits." if request.status == "pending" else "This run was rejected.")
     elif rerun.standing_approval:
