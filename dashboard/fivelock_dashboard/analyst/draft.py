@@ -86,7 +86,10 @@ def essence(query: Query) -> str:
 
 def occasion(query: Query, dataset: Dataset) -> str:
     """Tells a kept answer from the one that a colleague has since had, on other rows or declarations."""
-    return f"{dataset.version} {dataset.spec.model_dump_json()} {essence(query)}"
+    spec = dataset.spec
+    return ascii(
+        (dataset.version, spec.dataset.unit, [spec.columns.get(name) for name in query.columns], essence(query))
+    )
 
 
 def uncosted(query: Query) -> str:
