@@ -4,7 +4,7 @@ from unittest.mock import patch
 
 from fivelock import Query
 from fivelock.diagnostics import Material
-from fivelock.engine import DuckSource
+from fivelock.engine import DuckSource, duck
 
 
 def test_every_trial_and_every_cost_reuses_one_scan_and_the_stages_are_told(workspace):
@@ -17,3 +17,14 @@ def test_every_trial_and_every_cost_reuses_one_scan_and_the_stages_are_told(work
         curve = steward.error_curve(query, progress=lambda words, done: stages.append(done)).reveal()
     assert (len(curve), totals.call_count, truths.call_count) == (5, 1, 1)
     assert stages == [0, 0.2, 0.4, 0.6, 0.8]
+
+
+def test_trials_that_choose_their_own_caps_share_one_reading_of_the_file(workspace):
+    query = Query(statistics=["count", "mean"], column="spending", by=["health"], epsilon=0.5)
+    with (
+        patch.object(DuckSource, "_fetch", autospec=True, side_effect=DuckSource._fetch) as totals,
+        patch.object(duck, "parquet", side_effect=duck.parquet) as readings,
+    ):
+        workspace.open_demo().steward.simulate(query)
+    assert totals.call_count > 3
+    assert readings.call_count == 1

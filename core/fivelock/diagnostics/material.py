@@ -41,7 +41,7 @@ class Material:
         return self.stored
 
     def source(self) -> AbstractContextManager[Source]:
-        return open_source(self.rows, self.context.columns, self.temp)
+        return open_source(self.rows, self.context.columns, self.temp, hold=True)
 
     def scan(self) -> Scan:
         return Scan(self.context.columns)

@@ -15,9 +15,11 @@ PreparedRows: TypeAlias = Path | SparkRows
 
 
 @contextmanager
-def open_source(rows: PreparedRows, columns: Mapping[str, Column], temp: Path) -> Iterator[Source]:
+def open_source(
+    rows: PreparedRows, columns: Mapping[str, Column], temp: Path, *, hold: bool = False
+) -> Iterator[Source]:
     if isinstance(rows, SparkRows):
         yield SparkSource(rows, columns)
     else:
-        with DuckSource(rows, columns, temp) as source:
+        with DuckSource(rows, columns, temp, hold=hold) as source:
             yield source

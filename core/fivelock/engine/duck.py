@@ -26,13 +26,18 @@ from fivelock.tables.connection import connect, parquet, threads
 SLICE = 2**18
 """Units in one slice."""
 _SUMMARY = "by_unit"
+_HELD = "held"
 
 
 class DuckSource:
-    """Totals over the file that `tables.prepare` wrote with these same `columns`. It spills only under `temp`."""
+    """Totals over the file that `tables.prepare` wrote with these same `columns`. It spills only under `temp`.
 
-    def __init__(self, path: Path, columns: Mapping[str, Column], temp: Path) -> None:
+    With `hold`, the fields in use are read once and kept, for a caller who will try many bounds and caps on them.
+    """
+
+    def __init__(self, path: Path, columns: Mapping[str, Column], temp: Path, *, hold: bool = False) -> None:
         self._path = path
+        self._held: frozenset[str] | None = frozenset() if hold else None
         self._columns = dict(columns)
         self._database = connect(temp)
         self._database.execute("SET GLOBAL parquet_metadata_cache = true")
@@ -68,6 +73,7 @@ class DuckSource:
         summary = (scan.summary, request.scope) if scan.summary else None
         known, keep = summary == self._summary, isinstance(request, Survey)
         try:
+            self._hold({*scan.fields, "unit", *(["unit_text"] if "unit_text" in sql else [])})
             if summary and keep and not known:
                 self._summary = None
             with ThreadPoolExecutor(threads()) as pool:
@@ -86,13 +92,24 @@ class DuckSource:
     @cached_property
     def _firsts(self) -> range:
         with self._database.cursor() as cursor:
-            [(last,)] = cursor.sql(f"SELECT max(unit) FROM {parquet(self._path)}").fetchall()
+            [(last,)] = cursor.sql(f"SELECT max(unit) FROM {self._stored}").fetchall()
         return range(0, (last or 0) + 1, SLICE)
+
+    def _hold(self, fields: set[str]) -> None:
+        if self._held is not None and not fields <= self._held:
+            wanted = self._held | fields
+            rows = f"SELECT {', '.join(sorted(wanted))} FROM {parquet(self._path)}"
+            self._database.execute(f"CREATE OR REPLACE TABLE {_HELD} AS {rows}")
+            self._held = wanted
+
+    @property
+    def _stored(self) -> str:
+        return _HELD if self._held else parquet(self._path)
 
     def _slice(self, first: int, sql: str, scan: "_Scan", known: bool, keep: bool) -> pa.Table:
         # A cursor's settings, and its temporary tables and views, vanish with it.
         with self._database.cursor() as cursor:
-            rows = f"SELECT * FROM {parquet(self._path)} WHERE unit >= {first:d} AND unit < {first + SLICE:d}"
+            rows = f"SELECT * FROM {self._stored} WHERE unit >= {first:d} AND unit < {first + SLICE:d}"
             cursor.execute(f"CREATE TEMP VIEW {ROWS} AS {rows}")
             for name, table in scan.tables.items():
                 cursor.register(name, table)

@@ -58,13 +58,15 @@ class Scan:
 
     def __init__(self, columns: Mapping[str, Column]) -> None:
         self.tables: dict[str, pa.Table] = {}
+        self.fields: set[str] = set()
         self._columns = columns
         self._joins: list[str] = []
         self._conditions: dict[str, None] = {}
         self._layers: list[list[str]] = []
 
     def field(self, letter: str, column: str) -> str:
-        return f"{letter}{list(self._columns).index(column)}"
+        self.fields.add(name := f"{letter}{list(self._columns).index(column)}")
+        return name
 
     def keep(self, condition: str) -> None:
         self._conditions[f"({condition})"] = None

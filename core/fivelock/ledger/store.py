@@ -146,12 +146,15 @@ class Chain:
         """The first sign that the record was changed, in plain words. This reads and hashes every event."""
         return first_fault(self.events()) or self.end_fault()
 
-    def end_fault(self) -> str | None:
-        """As `fault`, for a reader who has already checked the events: is this the end that the workspace signed?"""
+    def end_fault(self, last: Event | None = None) -> str | None:
+        """As `fault`, for a reader who has already checked the events: is this the end that the workspace signed?
+
+        `last` is the newest event, if this transaction has read it.
+        """
         head = self.signed_head()
-        if fault := end_fault(self.head(), Head(head.number, head.hash)) or self._key_fault(head):
+        if fault := end_fault(last or self.head(), Head(head.number, head.hash)) or self._key_fault(head):
             return fault
-        return self._falls_short(self._mark, "the workspace's folder") if self._mark else None
+        return self._falls_short(self._mark, "the workspace's folder") if self._mark and self._mark != head else None
 
     def fault_against(self, earlier: SignedHead) -> str | None:
         """How the chain fails to carry on from a head that was once put in a report."""

@@ -6,10 +6,11 @@ the same earlier answers, which is the condition under which steps compose.
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from fractions import Fraction
-from itertools import groupby
+from itertools import groupby, repeat
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -128,9 +129,9 @@ def excesses(plan: Plan, query: Query, context: Context, spark: str | None = Non
             return tape
 
         crowd = taped(made.crowd, None)
-        return {
-            unit: max(_ratios(plan.family, crowd, taped(path, crowd)), default=0) for unit, path in made.others.items()
-        }
+        with ThreadPoolExecutor(1 if spark else len(made.others)) as pool:
+            tapes = zip(made.others, pool.map(taped, made.others.values(), repeat(crowd)), strict=True)
+            return {unit: max(_ratios(plan.family, crowd, tape), default=0) for unit, tape in tapes}
 
 
 def _for_trial(plan: Plan, query: Query, context: Context) -> tuple[Plan, Query, Context]:

@@ -57,7 +57,7 @@ def _continued(state: State, chain: Chain) -> State | None:
         if (event.number, event.previous, event.hash) != (last.number + 1, last.hash, digest(event)):
             return None
         last = event
-    return None if chain.end_fault() else _fold(state, events[1:])
+    return None if chain.end_fault(last) else _fold(state, events[1:])
 
 
 def _unchanged(state: State, chain: Chain) -> bool:
