@@ -77,6 +77,15 @@ def test_power_follows_public_facts_alone_and_a_guess_for_it_does_not_stop_a_rep
     assert not dataset.check(ab_test(["pay"], control="unused", rounds=1)).replay
 
 
+def test_a_policys_refusal_of_low_power_can_be_overridden(workspace):
+    weak, declared = ab_test([{"column": "pay", "effect": 0.5}], rounds=1), spec()
+    dataset = workspace.register(declared.replace(policy=declared.policy.replace(refuse_unreliable=True)))
+    (red,) = dataset.check(weak).refusals
+    assert red.code == "utility.power_low"
+    dataset.steward.override(red.code, "A pilot")
+    assert dataset.release(weak).rows
+
+
 @pytest.mark.parametrize("cost", [{}, {"delta": 1e-7, "noise": "gaussian"}])
 def test_lock_three_reaches_the_sensitivity_and_sees_a_unit_that_is_kept_in_every_arm(cost, monkeypatch):
     query, context = ab_test(rounds=3, **cost), context_of(COLUMNS)

@@ -35,7 +35,7 @@ if TYPE_CHECKING:
     from fivelock.diagnostics import ClippingBias, CurvePoint, Material, Simulation
     from fivelock.diagnostics.model_results import ModelStudy
 
-OVERRIDABLE = ("parameters.epsilon_refused", "utility.unreliable")
+OVERRIDABLE = ("parameters.epsilon_refused", "utility.unreliable", "utility.power_low")
 """The policy findings that can be red."""
 
 
