@@ -1,0 +1,101 @@
+"""The made-up tables and packages that some pages take as given. Each function returns the page's Python names."""
+
+import random
+import sys
+import tomllib
+from pathlib import Path
+
+import pandas as pd
+
+from fivelock import Workspace, load_spec
+from tests.docs.examples import examples_of, save
+
+_SURVEY = """
+[dataset]
+name = "survey"
+source = "survey.csv"
+one_row_per_unit = true
+size_hint = 300
+
+[budget]
+epsilon = 8
+delta = 1e-5
+
+[columns]
+age.bounds = [18, 90]
+hours.bounds = [0, 80]
+education.keys = ["school", "college"]
+income.keys = ["low", "high"]
+variant.keys = ["A", "B"]
+spend.bounds = [0, 50]
+bought.keys = ["yes", "no"]
+price.bounds = [0, 20]
+quantity.bounds = [1, 10]
+site.keys = ["north", "south"]
+"""
+
+
+def survey():
+    draw, columns = random.Random(1), tomllib.loads(_SURVEY)["columns"]
+    rows = pd.DataFrame(
+        {
+            name: [draw.choice(one["keys"]) if "keys" in one else draw.randint(*one["bounds"]) for _ in range(300)]
+            for name, one in columns.items()
+        }
+    )
+    rows.to_csv("survey.csv", index=False)
+    Path("survey.toml").write_text(_SURVEY)
+    return {"dataset": Workspace().register(load_spec("survey.toml")), "rows": rows}
+
+
+def survey_and_package():
+    """The page's own package, as pip would leave it."""
+    for example in examples_of("custom-statistics"):
+        if "file" in example.marks:
+            save(example)
+    points = tomllib.loads(Path("pyproject.toml").read_text())["project"]["entry-points"]
+    (info := Path("mystats-1.0.dist-info")).mkdir()
+    (info / "METADATA").write_text("Metadata-Version: 2.1\nName: mystats\nVersion: 1.0\n")
+    lines = [f"[{group}]\n{name} = {target}\n" for group, each in points.items() for name, target in each.items()]
+    (info / "entry_points.txt").write_text("".join(lines))
+    sys.path.insert(0, str(Path.cwd()))
+    return survey()
+
+
+def _month(name, month, wards=("surgery", "medicine"), patients=range(240)):
+    rows = [(f"p{n}", f"2026-{month:02}-{n % 28 + 1:02}", wards[n % len(wards)]) for n in patients]
+    pd.DataFrame(rows, columns=["patient", "day", "ward"]).to_csv(name, index=False)
+
+
+def january():
+    _month("january.csv", 1)
+    return {}
+
+
+def visits():
+    """As the page on periods leaves them, with the next month's file."""
+    january()
+    save(examples_of("periods")[0])
+    _month("february.csv", 2)
+    Workspace().run(load_spec("visits.toml"))
+    return {"dataset": Workspace().dataset("visits")}
+
+
+def visits_with_faults():
+    names = visits()
+    _month("february.csv", 2, wards=("surgery", "medicine", "ICU"))
+    _month("march.csv", 3, patients=range(240, 340))
+    _month("april.csv", 4, wards=("surgery", "maternity"))
+    _month("late.csv", 1, patients=range(400, 410))
+    return names
+
+
+GIVEN = {
+    "models": survey,
+    "experiments": survey,
+    "integrations": survey,
+    "custom-statistics": survey_and_package,
+    "periods": january,
+    "saved": visits,
+    "updates": visits_with_faults,
+}
