@@ -1,0 +1,137 @@
+"""Requests to an officer, and their decisions."""
+
+from dataclasses import dataclass
+from datetime import date
+
+from fivelock.ledger.events.base import BaseBody
+from fivelock.privacy.accounting import Cost
+from fivelock.privacy.plan import Plan
+from fivelock.spec.claims import Claim
+from fivelock.spec.dataset import Budget
+from fivelock.spec.findings import Light
+from fivelock.spec.query import Query
+
+
+@dataclass(frozen=True)
+class Asked:
+    """A query as the locks saw it when it was put to an officer."""
+
+    query: Query
+    plan: Plan
+    lights: tuple[Light, ...]
+    explanation: tuple[str, ...]
+    planned: str | None = None
+
+
+@dataclass(frozen=True)
+class AskedClaim:
+    """A release made elsewhere, as the locks saw it when it was put to an officer."""
+
+    claim: Claim
+    cost: Cost
+    lights: tuple[Light, ...]
+    explanation: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Change:
+    """A unit and a budget that a steward wants in force."""
+
+    unit: str | None
+    budget: Budget
+    words: str
+    reason: str
+
+
+@dataclass(frozen=True)
+class Requested(BaseBody):
+    kind = "request"
+
+    id: str
+    asker: str
+    """As `User.key`."""
+    version: int
+    marks: tuple[str, ...]
+    """A hash of each plan, or of the change, with all that it depends on. An approval holds for these alone."""
+    reasons: tuple[str, ...]
+    queries: tuple[Asked, ...] = ()
+    change: Change | None = None
+    claims: tuple[AskedClaim, ...] = ()
+
+    @property
+    def format(self) -> int:
+        return 2 if self.claims else 1
+
+    @property
+    def title(self) -> str:
+        if self.change:
+            return f"Change {self.change.words}"
+        released = ", ".join(f'"{each.query.title}"' for each in self.queries)
+        recorded = ", ".join(f'"{each.claim.title}"' for each in self.claims)
+        if recorded:
+            return f"Release {released}, and record {recorded}" if released else f"Record {recorded}"
+        return f"Release {released}"
+
+    @property
+    def purpose(self) -> str:
+        purposes = [self.change.reason] if self.change else [each.query.purpose for each in self.queries]
+        purposes += [each.claim.purpose for each in self.claims]
+        return "; ".join(dict.fromkeys(filter(None, purposes)))
+
+
+@dataclass(frozen=True)
+class Approved(BaseBody):
+    kind = "approval"
+
+    request: str
+    comment: str
+    alone: bool = False
+    """Not a review: on a laptop, the asker waived it."""
+
+
+@dataclass(frozen=True)
+class Rejected(BaseBody):
+    kind = "rejection"
+
+    request: str
+    comment: str
+
+
+@dataclass(frozen=True)
+class StandingRequested(BaseBody):
+    """A request to approve every rerun of these queries, under the declarations now in force."""
+
+    kind = "standing_request"
+
+    id: str
+    analysis: str
+    asker: str
+    """As `User.key`."""
+    purpose: str
+    queries: tuple[Asked, ...]
+
+
+@dataclass(frozen=True)
+class StandingGranted(BaseBody):
+    kind = "standing_approval"
+
+    request: str
+    officer: str
+    """As `User.key`."""
+    comment: str
+    limit: Cost
+    """On the sum of all that is released under it, whatever the period."""
+    until: date
+    """Its last day, in UTC."""
+    alone: bool = False
+    """Not a review: on a laptop, the asker waived it."""
+
+
+@dataclass(frozen=True)
+class StandingEnded(BaseBody):
+    """An officer rejected the request or, where it had been granted, revoked the approval."""
+
+    kind = "standing_ended"
+
+    request: str
+    comment: str

@@ -1,0 +1,117 @@
+"""Every kind of event, and the text that it is stored as."""
+
+import json
+from functools import cache
+from typing import Any, TypeAlias, get_args
+
+from pydantic import TypeAdapter
+from pydantic_core import from_json
+
+from fivelock.ledger.events.acts import (
+    AnalysisRemoved,
+    AnalysisSaved,
+    BiasAttested,
+    BoundsKept,
+    Exported,
+    Frozen,
+    Looked,
+    Overridden,
+    PolicySet,
+    Restored,
+    SignedOff,
+    Unfrozen,
+)
+from fivelock.ledger.events.approvals import (
+    Approved,
+    Rejected,
+    Requested,
+    StandingEnded,
+    StandingGranted,
+    StandingRequested,
+)
+from fivelock.ledger.events.budgets import BudgetDivided, BudgetShared, KeptApart, PartWithdrawn, SharedCharge
+from fivelock.ledger.events.data import Amended, Deleted, Expired, Registered, Versioned
+from fivelock.ledger.events.releases import ClaimRefused, Estimated, Recorded, Refusal, Released
+
+FORMAT = 2
+"""The newest that this Fivelock reads. An event is written in the oldest that holds all it says."""
+
+
+Charge: TypeAlias = Released | Recorded | BudgetShared | SharedCharge
+"""The events that spend, each by its `cost`, from its `period`. With None it counts against every period."""
+
+
+Body: TypeAlias = (
+    Registered
+    | Versioned
+    | Expired
+    | Amended
+    | Released
+    | Estimated
+    | Refusal
+    | Recorded
+    | ClaimRefused
+    | Looked
+    | Overridden
+    | BiasAttested
+    | BoundsKept
+    | Exported
+    | Restored
+    | SignedOff
+    | PolicySet
+    | Requested
+    | Approved
+    | Rejected
+    | AnalysisSaved
+    | AnalysisRemoved
+    | StandingRequested
+    | StandingGranted
+    | StandingEnded
+    | Frozen
+    | Unfrozen
+    | BudgetDivided
+    | PartWithdrawn
+    | BudgetShared
+    | SharedCharge
+    | KeptApart
+    | Deleted
+)
+_TYPES: dict[str, type[Body]] = {body.kind: body for body in get_args(Body)}
+
+
+@cache
+def _adapter(kind: str) -> TypeAdapter[Body]:
+    return TypeAdapter(_TYPES[kind])
+
+
+def _from_numpy(value: object) -> object:
+    if not hasattr(value, "item"):
+        raise TypeError(f"An event cannot hold a {type(value).__name__}.")
+    return value.item()
+
+
+def encode(body: Body) -> str:
+    adapter = _adapter(body.kind)
+    try:
+        text = adapter.dump_json(body, ensure_ascii=True, warnings=False, fallback=_from_numpy).decode()
+    except ValueError:
+        # Only the slower, standard module takes half of a surrogate pair, which users' text can hold.
+        fields = adapter.dump_python(body, mode="json", warnings=False, fallback=_from_numpy)
+        text = json.dumps(fields, separators=(",", ":"))
+    return f'{{"format":{body.format},{text[1:]}'
+
+
+def _parsed(text: str) -> Any:
+    try:
+        return from_json(text)
+    except ValueError:
+        return json.loads(text)
+
+
+def decode(kind: str, text: str) -> Body | None:
+    """None for an event that is damaged, or that only a newer Fivelock understands."""
+    try:
+        fields = _parsed(text)
+        return _adapter(kind).validate_python(fields) if fields["format"] <= FORMAT else None
+    except (ValueError, KeyError, TypeError, ArithmeticError):
+        return None
