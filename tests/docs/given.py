@@ -73,12 +73,11 @@ def january():
 
 
 def visits():
-    """As the page on periods leaves them, with the next month's file."""
+    """As the page on periods declares them, with the next month's file."""
     january()
     save(examples_of("periods")[0])
     _month("february.csv", 2)
-    Workspace().run(load_spec("visits.toml"))
-    return {"dataset": Workspace().dataset("visits")}
+    return {"dataset": Workspace().register(load_spec("visits.toml"))}
 
 
 def visits_with_faults():

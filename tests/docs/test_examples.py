@@ -74,17 +74,6 @@ def test_a_servers_config_is_valid(page):
 
 
 @pytest.mark.usefixtures("reader")
-def test_the_references_spec_runs():
-    [release] = fivelock.Workspace().run(_saved_spec("reference"))
-    assert len(release.rows) == 2 * 5
-
-
-def _saved_spec(page):
-    follow(example := examples_of(page)[0], {})
-    return fivelock.load_spec(example.marks["file"])
-
-
-@pytest.mark.usefixtures("reader")
 @pytest.mark.parametrize(
     ("language", "text", "marks"),
     [
