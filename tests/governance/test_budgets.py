@@ -7,7 +7,7 @@ from fivelock import BadInput, Workspace
 from fivelock.governance import Allocation
 from fivelock.report.verify_costs import check_total, read_bodies
 from fivelock.spec.dataset import Policy
-from fivelock.workspace import gate, holdings, standing
+from fivelock.workspace import gate, holdings, position
 from fivelock.workspace.backup import back_up
 from fivelock.workspace.restore import restore_backup
 from tests.governance.team import refusal
@@ -70,13 +70,13 @@ def test_delta_is_divided_too(laptop, table):
 
 
 def test_an_expired_part_goes_back_to_the_rest_and_its_members_stop(team, monkeypatch):
-    last = standing.today() + timedelta(days=5)
+    last = position.today() + timedelta(days=5)
     with pytest.raises(BadInput, match="is past"):
         team("sam").steward.allocate(part("north", amount=0.5, expires=date(2020, 1, 1)))
     team("sam").steward.allocate(part("north", amount=0.5, expires=last))
-    monkeypatch.setattr(standing, "today", lambda: last)
+    monkeypatch.setattr(position, "today", lambda: last)
     team("ann").release(count(0.1))
-    meanwhile(monkeypatch, lambda: monkeypatch.setattr(standing, "today", lambda: last + timedelta(days=1)))
+    meanwhile(monkeypatch, lambda: monkeypatch.setattr(position, "today", lambda: last + timedelta(days=1)))
     assert refusal(team("ann").release, count(0.2)) == ["budget.allocation_expired"]
     assert left(team("abe")) == {"north": 0, None: Fraction(9, 10)}
 

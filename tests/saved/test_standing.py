@@ -9,7 +9,7 @@ import pytest
 from fivelock import BadInput, Pending, Workspace
 from fivelock.privacy.accounting import Cost
 from fivelock.workspace import gate
-from fivelock.workspace.standing import today
+from fivelock.workspace.position import today
 from tests.governance.team import Team, make_server, pending, refusal
 from tests.workspace.support import COLUMNS, count, people, spec_of, write_csv
 

@@ -162,10 +162,10 @@ def policy(
     if changes:
         fields = {name: _value(text) for name, text in pairs(changes, "approve_share=0.2")}
         opened.set_policy(Policy.parse({**dict(opened.policy() or Policy()), **fields}), reason or "")
-    standing = opened.policy()
+    in_force = opened.policy()
     if as_json:
-        print_json({"policy": standing and standing.model_dump(mode="json")})
-    elif standing:
-        print_table(["field", "value"], [[name, json.dumps(value)] for name, value in standing])
+        print_json({"policy": in_force and in_force.model_dump(mode="json")})
+    elif in_force:
+        print_table(["field", "value"], [[name, json.dumps(value)] for name, value in in_force])
     else:
         say("No officer has set a policy, so each spec's own [policy] holds.")

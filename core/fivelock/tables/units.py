@@ -116,11 +116,11 @@ def unit_candidates(
         fixes = _fixed_columns(database, values, reading, others[:_MOST_COMPARED] if repeats else [], rows)
         found.append(_Candidate(column.name, _naming(column.name), repeats, column.distinct, fixes))
 
-    def standing(candidate: _Candidate) -> tuple[bool, bool, int, int, int]:
+    def merit(candidate: _Candidate) -> tuple[bool, bool, int, int, int]:
         named = candidate.naming == 2
         return named, candidate.repeats, len(candidate.fixes), candidate.naming, candidate.distinct
 
-    ranked = sorted((each for each in found if each.naming or each.fixes), key=standing, reverse=True)
+    ranked = sorted((each for each in found if each.naming or each.fixes), key=merit, reverse=True)
     # An unnamed column that a better candidate fixes, such as a salary, describes the person.
     return tuple(
         candidate.name

@@ -12,7 +12,7 @@ from fivelock.privacy.accounting import Cost
 from fivelock.spec.errors import BadInput, Refused, nearest
 from fivelock.spec.findings import Finding
 from fivelock.workspace.journal import Journal, Page, broken
-from fivelock.workspace.standing import Standing, standing_in, today
+from fivelock.workspace.position import Position, position_in, today
 from fivelock.workspace.state import UNTOUCHED, State
 from fivelock.workspace.terms import budget_words
 
@@ -21,10 +21,10 @@ def _refused(code: str, message: str, fix: str) -> Refused:
     return Refused([Finding(code, "red", message, fix)])
 
 
-def _sound(page: Page) -> Standing:
-    if fault := (standing := standing_in(page)).fault:
+def _sound(page: Page) -> Position:
+    if fault := (position := position_in(page)).fault:
         raise broken(fault)
-    return standing
+    return position
 
 
 def allocate(journal: Journal, wanted: Sequence[Allocation]) -> None:
@@ -51,7 +51,7 @@ def require_room(page: Page, amended: State) -> None:
     if (old.parts or old.partners) and (old.account.rule, old.account.order) != (new.account.rule, new.account.order):
         message = "The budget is allocated or shared, and that cannot be restated under another rule or order."
         raise _refused("budget.rule_fixed", message, "Keep the rule and the order, or withdraw the allocations first.")
-    if not Cost().within(standing_in(page, amended).within(UNTOUCHED).books.free):
+    if not Cost().within(position_in(page, amended).within(UNTOUCHED).books.free):
         message = "The new budget would not cover what is spent and what its allocations still hold."
         raise _refused("budget.overallocated", message, "Shrink or withdraw an allocation first.")
 

@@ -17,7 +17,7 @@ from fivelock.spec.claims import Claim
 from fivelock.spec.dataset import Spec
 from fivelock.spec.errors import BadInput
 from fivelock.spec.findings import Light
-from fivelock.workspace.standing import Standing
+from fivelock.workspace.position import Position
 from fivelock.workspace.state import Record, State, supposing
 from fivelock.workspace.terms import Terms
 
@@ -104,27 +104,27 @@ class Claims:
     checks: tuple[ClaimCheck, ...]
     due: tuple[Recorded, ...]
     """The events that would record those which are new and pass."""
-    after: Standing
+    after: Position
     """As if they had been written."""
 
     @property
     def fresh(self) -> tuple[ClaimCheck, ...]:
         return tuple(check for check in self.checks if not check.replay and not check.refusals)
 
-    def reviewed_again(self, standing: Standing) -> "Claims | None":
+    def reviewed_again(self, position: Position) -> "Claims | None":
         """None where anything that a refusal or an approval rests on has changed."""
-        again = review_claims(standing, [check.claim for check in self.checks])
+        again = review_claims(position, [check.claim for check in self.checks])
         return again if again._verdicts() == self._verdicts() else None
 
     def _verdicts(self) -> list[object]:
         return [(c.replay, c.cost, c.approval, [light.status for light in c.lights]) for c in self.checks]
 
 
-def review_claims(standing: Standing, claims: Sequence[Claim]) -> Claims:
+def review_claims(position: Position, claims: Sequence[Claim]) -> Claims:
     """Each claim's lock 4 counts the cost of those before it."""
-    checks, due, terms = [], [], standing.state.terms
+    checks, due, terms = [], [], position.state.terms
     for claim in claims:
-        facts, earlier = _facts(standing, claim), on_record(standing.state, claim)
+        facts, earlier = _facts(position, claim), on_record(position.state, claim)
         checks.append(check := check_claim(claim, facts, earlier.claim if earlier else None))
         if not check.replay and not check.refusals:
             paying = facts.paying(check.cost)
@@ -135,18 +135,18 @@ def review_claims(standing: Standing, claims: Sequence[Claim]) -> Claims:
                 lights=check.lights,
                 explanation=check.explanation,
                 cost=check.cost,
-                spent=standing.state.spent + check.cost,
+                spent=position.state.spent + check.cost,
                 part=paying.part if paying else None,
             )
             due.append(body)
-            standing = _after(standing, body)
-    reviewed = Claims(tuple(checks), tuple(due), standing)
+            position = _after(position, body)
+    reviewed = Claims(tuple(checks), tuple(due), position)
     waiting = reasons(reviewed.fresh, terms.policy, terms.account) if due else ()
     return replace(reviewed, checks=tuple(replace(c, approval=waiting) if c in reviewed.fresh else c for c in checks))
 
 
-def _facts(standing: Standing, claim: Claim) -> locks.Facts:
-    state, terms = standing.state, standing.state.terms
+def _facts(position: Position, claim: Claim) -> locks.Facts:
+    state, terms = position.state, position.state.terms
     rule = terms.declared.budget.period
     if problem := period_problem(claim.period, rule.every if rule else None):
         raise BadInput(f'Record "{claim.title}": period: {problem}')
@@ -159,8 +159,8 @@ def _facts(standing: Standing, claim: Claim) -> locks.Facts:
         earlier=(),
         replay=False,
         cache=Path(),  # Lock 3 has nothing to test.
-        fault=standing.fault,
-        allowances=standing.within(claim.period).books.allowances(standing.known_as),
+        fault=position.fault,
+        allowances=position.within(claim.period).books.allowances(position.known_as),
         frozen=terms.frozen,
         deleted=terms.deleted,
         lifetime=state.lifetime,
@@ -169,9 +169,9 @@ def _facts(standing: Standing, claim: Claim) -> locks.Facts:
     )
 
 
-def _after(standing: Standing, body: Recorded) -> Standing:
-    state = supposing(standing.state, body)
+def _after(position: Position, body: Recorded) -> Position:
+    state = supposing(position.state, body)
     # Allocations and references are read from the records.
     state = replace(state, records=(*state.records, Record(_UNWRITTEN, body, state.terms, state.spent, state.charges)))
     shared = SharedCharge(state.terms.declared.dataset.name, body.id, body.cost)
-    return replace(standing, state=state, partners=[supposing(partner, shared) for partner in standing.partners])
+    return replace(position, state=state, partners=[supposing(partner, shared) for partner in position.partners])

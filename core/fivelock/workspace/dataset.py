@@ -27,13 +27,13 @@ from fivelock.workspace.journal import Journal
 from fivelock.workspace.memory import remembered
 from fivelock.workspace.officer import Officer
 from fivelock.workspace.periods import Period, period_or_latest, periods_of
+from fivelock.workspace.position import Position, position_of
 from fivelock.workspace.recording import collectable, record_all
 from fivelock.workspace.release import Release, releases_in
 from fivelock.workspace.reports import Reports
 from fivelock.workspace.requests import Request, case_named, request_of, status_of
 from fivelock.workspace.review import Ask, planned_by_period, review
 from fivelock.workspace.saved import Saved
-from fivelock.workspace.standing import Standing, standing_of
 from fivelock.workspace.steward import Steward
 
 
@@ -126,13 +126,13 @@ class Dataset:
         """The total for someone who is present in every period released so far. None for a budget with no periods."""
         return self._journal.state().lifetime
 
-    def _standing(self, period: str | None) -> Standing:
-        standing = standing_of(self._journal)
-        return standing.within(period_or_latest(standing.state, period))
+    def _position(self, period: str | None) -> Position:
+        position = position_of(self._journal)
+        return position.within(period_or_latest(position.state, period))
 
     def check(self, query: Query) -> Check:
         """The five locks. This reads no rows, spends nothing and records nothing."""
-        return review(standing_of(self._journal), [Ask(query)], self._home.cache)[0].check
+        return review(position_of(self._journal), [Ask(query)], self._home.cache)[0].check
 
     def practise(self, query: Query) -> Release:
         """An answer on rows that are made up from the declarations alone. It is free, and nothing is recorded."""
@@ -152,7 +152,7 @@ class Dataset:
 
     def check_claim(self, claim: Claim) -> ClaimCheck:
         """The five locks on a release made elsewhere. This spends nothing and records nothing."""
-        return review_claims(standing_of(self._journal), [Claim.parse(claim)]).checks[0]
+        return review_claims(position_of(self._journal), [Claim.parse(claim)]).checks[0]
 
     def record(self, claim: Claim) -> Receipt:
         """Charge a release made elsewhere, as attested by this user. Raises `Refused` where a lock is red."""
@@ -191,15 +191,15 @@ class Dataset:
 
     def allocations(self, period: str | None = None) -> tuple[Allocated, ...]:
         """The parts of the budget, each with its balance."""
-        return self._standing(period).books.parts
+        return self._position(period).books.parts
 
     def unallocated(self, period: str | None = None) -> Cost:
         """What is neither spent nor held by a part. Those who are named in no part draw on this."""
-        return floored(self._standing(period).books.free)
+        return floored(self._position(period).books.free)
 
     def available(self, period: str | None = None) -> Cost:
         """The most that this user could spend on one query."""
-        return self._standing(period).largest.left
+        return self._position(period).largest.left
 
     def releases(self) -> tuple[Release, ...]:
         """Oldest first."""
@@ -207,7 +207,7 @@ class Dataset:
 
     def plan_batch(self, queries: Iterable[Query], share: float) -> tuple[Query, ...]:
         """The queries with costs that split this share of the whole budget by their importance."""
-        return planned_by_period(standing_of(self._journal), tuple(queries), share)
+        return planned_by_period(position_of(self._journal), tuple(queries), share)
 
     def bias_verdicts(self) -> Mapping[str, BiasVerdict]:
         """By column: the measured or attested verdicts on clipping that now stand."""

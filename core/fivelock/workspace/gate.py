@@ -24,11 +24,11 @@ from fivelock.workspace.estimates import with_estimates
 from fivelock.workspace.home import Home
 from fivelock.workspace.journal import ATTEMPTS, Journal, unsettled
 from fivelock.workspace.periods import within_lifetime
+from fivelock.workspace.position import Position, position_in, position_of
 from fivelock.workspace.release import Release, release_of
-from fivelock.workspace.remote import rows_of
+from fivelock.workspace.remote import pinned_rows
 from fivelock.workspace.requests import approval_of, for_queries, is_usable
 from fivelock.workspace.review import Ask, Reviewed, review
-from fivelock.workspace.standing import Standing, standing_in, standing_of
 from fivelock.workspace.standing_approvals import covering, still_covers
 from fivelock.workspace.state import State
 
@@ -71,7 +71,7 @@ def release_all(
     missing = None
     for _ in range(ATTEMPTS):
         state = journal.state(verify=True)  # A replay writes nothing, so nothing later would check the chain.
-        claimed = recording.passing(journal, standing_of(journal, state), claims)
+        claimed = recording.passing(journal, position_of(journal, state), claims)
         reviews = review(claimed.after, asks, home.cache)
         require_passing(journal, reviews)
         paid: set[str | None] = set()
@@ -110,7 +110,7 @@ def _measure(home: Home, state: State, fresh: Sequence[Reviewed]) -> list[_Unpai
     holding = holdings.folder_of(home, context.about.name) / state.terms.holding
     with (
         home.scratch() as temp,
-        rows_of(home, state.terms, holdings.pin(holding, temp)) as pinned,
+        pinned_rows(home, state.terms, holdings.pin(holding, temp)) as pinned,
         open_source(pinned, context.columns, temp) as rows,
     ):
         for each in fresh:
@@ -121,13 +121,13 @@ def _measure(home: Home, state: State, fresh: Sequence[Reviewed]) -> list[_Unpai
     return unpaid
 
 
-def _paying_parts(standing: Standing, due: Sequence[_Unpaid]) -> list[str | None] | None:
+def _paying_parts(position: Position, due: Sequence[_Unpaid]) -> list[str | None] | None:
     """The allocation that each is drawn from; None where any is not covered."""
-    all_books = {period: standing.within(period).books for period in {each.period for each in due}}
+    all_books = {period: position.within(period).books for period in {each.period for each in due}}
     parts = []
     for period, cost in ((each.period, each.plan.cost) for each in due):
         books = all_books[period]
-        if not (able := [each.part for each in books.allowances(standing.known_as) if cost.within(each.left)]):
+        if not (able := [each.part for each in books.allowances(position.known_as) if cost.within(each.left)]):
             return None
         all_books[period] = books.after(able[0], cost)
         parts.append(able[0])
@@ -145,12 +145,12 @@ def _pay(
 ) -> tuple[State, set[str | None]] | None:
     """The new state and the keys that were charged; None, with no charge, where the locks must look again."""
     with journal.writing() as page:
-        if (again := claimed.reviewed_again(standing_in(page))) is None:
+        if (again := claimed.reviewed_again(position_in(page))) is None:
             return None
-        checked, state, standing = claimed.after.state, again.after.state, again.after
+        checked, state, position = claimed.after.state, again.after.state, again.after
         due = [each for each in unpaid if each.reviewed.key not in state.replays]
         # The edition covers the policy, a freeze, a deletion and the parts. A verdict on bias can turn a light amber.
-        if standing.fault or state.edition != checked.edition or not is_usable(state, approval):
+        if position.fault or state.edition != checked.edition or not is_usable(state, approval):
             return None
         if state.terms.policy.approve_amber and _ambers(state, due) != _ambers(checked, due):
             return None
@@ -158,7 +158,7 @@ def _pay(
             return None
         if under and not still_covers(state, page.access, under, [each.reviewed.check for each in due]):
             return None
-        if (parts := _paying_parts(standing, due)) is None:
+        if (parts := _paying_parts(position, due)) is None:
             return None
         recording.write(page, again, approval)
         partners = [page.beside(name) for name in state.terms.partners]

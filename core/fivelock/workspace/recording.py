@@ -9,14 +9,14 @@ from fivelock.spec.claims import Claim
 from fivelock.spec.errors import BadInput, Refused
 from fivelock.workspace.claims import Claims, Receipt, claim_mark, on_record, receipts, review_claims
 from fivelock.workspace.journal import ATTEMPTS, Journal, Page, unsettled
+from fivelock.workspace.position import Position, position_in, position_of
 from fivelock.workspace.requests import approval_of, for_queries, is_usable
 from fivelock.workspace.review import Reviewed
-from fivelock.workspace.standing import Standing, standing_in, standing_of
 
 
-def passing(journal: Journal, standing: Standing, claims: Sequence[Claim]) -> Claims:
+def passing(journal: Journal, position: Position, claims: Sequence[Claim]) -> Claims:
     """Raise `Refused` if any claim is. That goes on record, since the release may have been made all the same."""
-    reviewed = review_claims(standing, claims)
+    reviewed = review_claims(position, claims)
     if not (refused := [check for check in reviewed.checks if check.refusals]):
         return reviewed
     with journal.writing() as page:
@@ -56,12 +56,12 @@ def record_all(journal: Journal, claims: Sequence[Claim]) -> tuple[Receipt, ...]
     """All of them, or none."""
     for _ in range(ATTEMPTS):
         state = journal.state(verify=True)
-        reviewed: Claims | None = (checked := passing(journal, standing_of(journal, state), claims))
+        reviewed: Claims | None = (checked := passing(journal, position_of(journal, state), claims))
         if checked.due:
             approval = approval_for(journal, checked)
             with journal.writing() as page:
                 unchanged = page.state.edition == state.edition and is_usable(page.state, approval)
-                reviewed = checked.reviewed_again(standing_in(page)) if unchanged else None
+                reviewed = checked.reviewed_again(position_in(page)) if unchanged else None
                 if reviewed:
                     write(page, reviewed, approval)
             state = page.state

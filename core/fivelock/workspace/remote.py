@@ -101,7 +101,7 @@ def address_of(home: Home, terms: Terms, offered: Origin | None) -> Callable[[],
 
 
 @contextmanager
-def rows_of(home: Home, terms: Terms, folder: Path, offered: Origin | None = None) -> Iterator[PreparedRows]:
+def pinned_rows(home: Home, terms: Terms, folder: Path, offered: Origin | None = None) -> Iterator[PreparedRows]:
     """One version's rows, wherever they are, unchanging until the block ends. `folder` is its pinned holding."""
     if not terms.spark:
         yield folder / holdings.ROWS

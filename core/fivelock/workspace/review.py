@@ -17,8 +17,8 @@ from fivelock.spec.errors import BadInput, Refused
 from fivelock.spec.model import Declaration, Share
 from fivelock.spec.query import COST_FIELDS, Query
 from fivelock.workspace.home import Home
+from fivelock.workspace.position import Position
 from fivelock.workspace.remote import address_of
-from fivelock.workspace.standing import Standing
 from fivelock.workspace.terms import Terms, written
 
 
@@ -63,13 +63,13 @@ def replay_key(query: Query, terms: Terms) -> str | None:
     return _hashed([fingerprint(query, columns), terms.declared.dataset.unit, used, version, *definition])
 
 
-def review(standing: Standing, asks: Sequence[Ask], cache: Path) -> tuple[Reviewed, ...]:
+def review(position: Position, asks: Sequence[Ask], cache: Path) -> tuple[Reviewed, ...]:
     """Each query's lock 4 counts the cost of those before it, and a repeat of one of them is a replay."""
-    state, found = standing.state, []
+    state, found = position.state, []
     terms, lifetime = state.terms, state.lifetime
     periods = {ask.query.period for ask in asks}
     balances = {period: state.balance_in(period) for period in periods}
-    all_books = {period: standing.within(period).books for period in periods}
+    all_books = {period: position.within(period).books for period in periods}
     bias = {period: state.bias_in(period) if period else state.bias for period in periods}
     fresh: set[str | None] = set()
     for ask in asks:
@@ -84,14 +84,14 @@ def review(standing: Standing, asks: Sequence[Ask], cache: Path) -> tuple[Review
             earlier=state.earlier,
             replay=key is not None and (key in state.replays or key in fresh),
             cache=cache,
-            fault=standing.fault,
-            allowances=books.allowances(standing.known_as),
+            fault=position.fault,
+            allowances=books.allowances(position.known_as),
             frozen=terms.frozen,
             deleted=terms.deleted,
             lifetime=lifetime,
             periods=terms.periods,
             erased=terms.erased,
-            spark=address_of(Home(cache.parent), terms, standing.offered),
+            spark=address_of(Home(cache.parent), terms, position.offered),
         )
         check = locks.check(ask.query, facts)
         found.append(Reviewed(ask, key, check))
@@ -113,17 +113,17 @@ def _has_cost(query: Query) -> bool:
     return any(getattr(query, field) is not None for field in COST_FIELDS)
 
 
-def planned_by_period(standing: Standing, queries: Sequence[Query], share: float) -> tuple[Query, ...]:
+def planned_by_period(position: Position, queries: Sequence[Query], share: float) -> tuple[Query, ...]:
     """As `plan_batch`, where the queries of each period split that share of its own budget."""
-    context, planned = standing.state.context, dict[int, Query]()
+    context, planned = position.state.context, dict[int, Query]()
     for period in dict.fromkeys(query.period for query in queries) or [None]:
         own = {index: query for index, query in enumerate(queries) if query.period == period}
-        balance = standing.within(period).own_balance
+        balance = position.within(period).own_balance
         planned |= dict(zip(own, plan_batch(list(own.values()), share, context, balance), strict=True))
     return tuple(planned[index] for index in range(len(queries)))
 
 
-def costed(standing: Standing, queries: Sequence[Query], share: float | None, cache: Path) -> tuple[Ask, ...]:
+def costed(position: Position, queries: Sequence[Query], share: float | None, cache: Path) -> tuple[Ask, ...]:
     """The queries, with `share` of the budget, or of each period's, split among those that have no cost.
 
     A plan follows the balance and earlier answers, so planning again would give other costs and pay a second time.
@@ -131,15 +131,15 @@ def costed(standing: Standing, queries: Sequence[Query], share: float | None, ca
     """
     if share is None:
         return tuple(Ask(query) for query in queries)
-    state, share = standing.state, _Batch(share=share).share
+    state, share = position.state, _Batch(share=share).share
     asks = {index: Ask(query) for index, query in enumerate(queries) if _has_cost(query)}
     if len(asks) == len(queries):
         raise BadInput("share: every query has a cost of its own, so there is nothing to plan. Leave share out.")
     weights = {index: query.importance or 1 for index, query in enumerate(queries) if index not in asks}
     marks = {index: _hashed([replay_key(queries[index], state.terms), share]) for index in weights}
     released = {stored.body.planned: stored.body.query for stored in state.releases}
-    balances = {period: standing.within(period).own_balance for period in {query.period for query in queries}}
-    for reviewed in review(standing, list(asks.values()), cache):
+    balances = {period: position.within(period).own_balance for period in {query.period for query in queries}}
+    for reviewed in review(position, list(asks.values()), cache):
         balances[reviewed.ask.query.period] = balances[reviewed.ask.query.period].after(reviewed.check.cost)
     for index, mark in marks.items():
         if earlier := released.get(mark):

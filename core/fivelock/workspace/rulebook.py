@@ -17,7 +17,7 @@ def set_policy(journal: Journal, policy: Policy, reason: str) -> None:
     """One transaction, so no dataset is ever under an earlier policy than the workspace's."""
     body = PolicySet(policy, reason)
     with journal.of(WORKSPACE).writing() as page:
-        if (standing := policy_in(page.state)) and standing.policy == policy:
+        if (in_force := policy_in(page.state)) and in_force.policy == policy:
             return
         page.append(body)
         for name in page.datasets(Registered.kind):

@@ -17,9 +17,9 @@ from fivelock.workspace.analyses import Analysis, analyses, analysis_named, for_
 from fivelock.workspace.gate import release_all
 from fivelock.workspace.home import Home
 from fivelock.workspace.journal import ATTEMPTS, Journal, Page, unsettled
+from fivelock.workspace.position import position_of
 from fivelock.workspace.release import Release
 from fivelock.workspace.review import Ask, review
-from fivelock.workspace.standing import standing_of
 from fivelock.workspace.standing_approvals import StandingApproval, latest_for, obstacle, standing_approvals
 from fivelock.workspace.state import State
 from fivelock.workspace.trends import Trend, trends
@@ -137,7 +137,7 @@ class Saved:
     def _check(self, state: State, name: str, period: str | None) -> Rerun:
         analysis, period = analysis_named(state, name), period_for(state, period)
         asks = [Ask(query) for query in analysis.on(period)]
-        checks = tuple(each.check for each in review(standing_of(self._journal, state), asks, self._home.cache))
+        checks = tuple(each.check for each in review(position_of(self._journal, state), asks, self._home.cache))
         approval, due = latest_for(state, analysis.name), [check for check in checks if check.approval]
         if approval is None or not due:
             return Rerun(period, state.terms.version, checks, None, "")

@@ -14,8 +14,8 @@ from fivelock.spec.errors import BadInput, Refused
 from fivelock.spec.findings import Finding
 from fivelock.spec.model import Amount, Declaration, exact
 from fivelock.spec.query import Query
+from fivelock.workspace.position import today
 from fivelock.workspace.review import replay_key
-from fivelock.workspace.standing import today
 from fivelock.workspace.state import Record, State
 from fivelock.workspace.terms import Terms, changes
 

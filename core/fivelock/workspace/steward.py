@@ -63,7 +63,7 @@ def _material(home: Home, state: State, proposal: Proposal | None = None) -> Ite
     with home.scratch() as temp, ExitStack() as stack:
         try:
             folder = (proposal and proposal.draft) or holdings.pin(holdings.folder_of(home, name) / terms.holding, temp)
-            rows = stack.enter_context(remote.rows_of(home, terms, folder, proposal.origin if proposal else None))
+            rows = stack.enter_context(remote.pinned_rows(home, terms, folder, proposal.origin if proposal else None))
         except holdings.Gone:
             raise holdings.lost(name) from None
         table, periods = None if terms.spark else open_table(folder), (terms.declared, tuple(terms.periods))

@@ -23,13 +23,13 @@ from fivelock.workspace.gate import release_all, require_passing
 from fivelock.workspace.holdings import open_ledger
 from fivelock.workspace.home import Home, system_user
 from fivelock.workspace.journal import ATTEMPTS, WORKSPACE, Journal, unsettled
+from fivelock.workspace.position import position_of
 from fivelock.workspace.registration import Offer, Proposal, Registrar, digests, holders, remember_look
 from fivelock.workspace.release import Release
 from fivelock.workspace.remote import admit
 from fivelock.workspace.review import Reviewed, costed, review
 from fivelock.workspace.rulebook import policy_in, set_policy
 from fivelock.workspace.staging import Progress, Staged, require_readable
-from fivelock.workspace.standing import standing_of
 from fivelock.workspace.state import State
 from fivelock.workspace.steward import Examination, Steward, examine, overridden
 
@@ -98,8 +98,8 @@ class Workspace:
         """The officer's policy, if one is set. A dataset's own policy may only tighten it."""
         if self._access.user and not (self.is_officer or self.may_upload or self.names()):
             raise denied("You have no role in this workspace.")
-        standing = policy_in(self._journal(WORKSPACE).needing().state())
-        return standing.policy if standing else None
+        in_force = policy_in(self._journal(WORKSPACE).needing().state())
+        return in_force.policy if in_force else None
 
     def set_policy(self, policy: Policy, reason: str) -> None:
         """For an officer. It holds at once for every dataset, and each one's ledger records it."""
@@ -135,7 +135,7 @@ class Workspace:
     def check_claims(self, spec: Spec) -> tuple[ClaimCheck, ...]:
         """As `check`, for each `[[record]]`."""
         with self._registrar(spec.dataset.name).proposing(Offer(spec)) as proposal:
-            return review_claims(standing_of(self._journal(spec.dataset.name), proposal.state), spec.claims).checks
+            return review_claims(position_of(self._journal(spec.dataset.name), proposal.state), spec.claims).checks
 
     def examine(self, spec: Spec, *, share: float | None = None, progress: Progress | None = None) -> Examination:
         """For a steward: `check`, and the confidential findings. The look is recorded, even before registration."""
@@ -163,7 +163,7 @@ class Workspace:
             with registrar.proposing(Offer(spec, progress=progress)) as proposal:
                 new = [each for each in wanted if proposal.state.terms.overrides.get(each.code) != each.reason]
                 proposal = replace(proposal, bodies=(*proposal.bodies, *new))
-                recording.passing(journal, standing_of(journal, proposal.state), spec.claims)
+                recording.passing(journal, position_of(journal, proposal.state), spec.claims)
                 reviews = self._review(proposal, spec, share, progress)
                 require_passing(journal, reviews)
                 if not registrar.commit(proposal):
@@ -214,10 +214,10 @@ class Workspace:
     ) -> tuple[Reviewed, ...]:
         if progress:
             progress("Running the five locks", 1.0)
-        standing, cache = standing_of(self._journal(spec.dataset.name), proposal.state), self._home.cache
-        standing = replace(standing, offered=proposal.origin)
-        standing = review_claims(standing, spec.claims).after
-        return review(standing, costed(standing, spec.queries, share, cache), cache)
+        position, cache = position_of(self._journal(spec.dataset.name), proposal.state), self._home.cache
+        position = replace(position, offered=proposal.origin)
+        position = review_claims(position, spec.claims).after
+        return review(position, costed(position, spec.queries, share, cache), cache)
 
     def _journal(self, name: str) -> Journal:
         return Journal(self._ledger, name, self._access, self._states)

@@ -21,7 +21,7 @@ def _parts(state: State, period: str | None = None) -> tuple[Allocated, ...]:
 
 
 @dataclass(frozen=True)
-class Standing:
+class Position:
     state: State
     partners: Sequence[State]
     known_as: frozenset[str]
@@ -30,7 +30,7 @@ class Standing:
     offered: Origin | None = None
     """Where the rows come from, while that is only proposed."""
 
-    def within(self, period: str | None) -> "Standing":
+    def within(self, period: str | None) -> "Position":
         return replace(self, period=period)
 
     @property
@@ -56,12 +56,12 @@ class Standing:
         return Balance(account, account.total - self.largest.left)
 
 
-def standing_of(journal: Journal, state: State | None = None) -> Standing:
+def position_of(journal: Journal, state: State | None = None) -> Position:
     state = state or journal.state()
-    return Standing(state, [journal.of(name).state() for name in state.terms.partners], journal.access.known_as)
+    return Position(state, [journal.of(name).state() for name in state.terms.partners], journal.access.known_as)
 
 
-def standing_in(page: Page, state: State | None = None) -> Standing:
+def position_in(page: Page, state: State | None = None) -> Position:
     """Inside a transaction, where nothing can change."""
     state = state or page.state
-    return Standing(state, [page.beside(name).state for name in state.terms.partners], page.access.known_as)
+    return Position(state, [page.beside(name).state for name in state.terms.partners], page.access.known_as)
