@@ -21,6 +21,7 @@ from streamlit.util import calc_hash
 
 from fivelock import Query, Workspace
 from fivelock.spec.dataset import Spec
+from fivelock_dashboard.analyst.testing import finish_testing
 from fivelock_dashboard.navigation import PLACES
 
 TARGET = 0.3
@@ -49,6 +50,8 @@ def _script():
 
 
 class Tab:
+    before_lock_3 = False
+
     def __init__(self):
         self.app = AppTest.from_function(_script, default_timeout=600)
         self.app.session_state["dataset"] = "busy"
@@ -56,8 +59,17 @@ class Tab:
     def run(self, path):
         self.app._page_hash = calc_hash(path)
         wall, cpu = time.perf_counter(), time.process_time()
-        self.app.run()
+        drawn = []
+
+        def finish():
+            drawn.append((time.perf_counter() - wall, time.process_time() - cpu))
+            finish_testing()
+
+        with patch("fivelock_dashboard.navigation.finish_testing", finish):
+            self.app.run()
         taken = time.perf_counter() - wall, time.process_time() - cpu
+        if self.before_lock_3:
+            taken = drawn[0]
         assert not self.app.exception, self.app.exception[0].message
         return taken
 
@@ -85,7 +97,10 @@ def measure(folder):
     ids = [release.id for release in Workspace(folder).dataset("busy").releases()]
     tab.changes("ask", "multiselect", "What do you want", [["mean"]])
     groups = [["team"], ["age"], ["team", "age"], ["pay"], ["team", "pay"]]
-    report("Ask: other groups, for the first time", tab.changes("ask", "multiselect", "For each", groups))
+    report("Ask: new groups, until lock 3's verdict", tab.changes("ask", "multiselect", "For each", groups))
+    tab.before_lock_3, others = True, [["age", "team"], ["pay", "team"], ["age", "pay"], ["pay", "age"]]
+    report("Ask: new groups, with lock 3 still testing", tab.changes("ask", "multiselect", "For each", others))
+    tab.before_lock_3 = False
     report("Ask: other groups, as asked before", tab.changes("ask", "multiselect", "For each", groups[::-1][1:]))
     report("Ask: another cost", tab.changes("ask", "number_input", "Percent", [10.0 + step for step in steps]))
     tab.control("button", "Add to the batch").click()

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from fivelock.locks import bias, budget, data, experiments, models, parameters, periods, utility
 from fivelock.locks.facts import Facts
-from fivelock.locks.mechanism import mechanism_findings
+from fivelock.locks.mechanism import mechanism_findings, untried
 from fivelock.locks.result import Check
 from fivelock.locks.words import plain
 from fivelock.privacy.accounting import Cost
@@ -48,7 +48,8 @@ def check(query: Query, facts: Facts) -> Check:
     better: tuple[Remedy, ...] = ()
     unassessed = None
     if plan and expected:
-        found += mechanism_findings(plan, query, context, facts.cache, facts.spark)
+        trial = plan, query, context, facts.cache, facts.spark
+        found += (() if facts.wait else untried(*trial)) or mechanism_findings(*trial)
         accuracy = list(_before(plan, query, expected, context))
         if any(finding.status != "green" for finding in accuracy):
             better = remedies(query, context, facts.balance)

@@ -63,6 +63,8 @@ class Facts:
     erased: Collection[str] = ()
     spark: Callable[[], str] | None = None
     """Gives the address of the Spark that totals the rows; None where DuckDB does."""
+    wait: bool = True
+    """Whether lock 3 runs the tests that it has not passed yet. Only a preview may do without."""
 
     def paying(self, cost: Cost) -> Allowance | None:
         return next((each for each in self.allowances if cost.within(each.left)), None)

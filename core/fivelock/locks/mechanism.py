@@ -5,6 +5,7 @@ A pass is worded from the plan alone, with no figure from the random draws, so i
 
 import json
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
@@ -20,11 +21,12 @@ from fivelock.privacy.context import Context
 from fivelock.privacy.noise import ExactSampler, Family, Noise, Sampler
 from fivelock.privacy.plan import Plan
 from fivelock.privacy.totals import MAX_TABLE_ROWS, ONE
-from fivelock.spec.errors import BadInput
+from fivelock.spec.errors import BadInput, Refused
 from fivelock.spec.findings import Evidence, Finding
 from fivelock.spec.query import Query
 from fivelock.spec.spark import without_options
 
+TESTING = "mechanism.testing"
 _REPAIR = "Reinstall Fivelock, OpenDP and DuckDB at their released versions. If this remains, report it as a bug."
 _NEVER = 1e-30
 """The chance of noise so large that a total would leave its 64 bits."""
@@ -76,6 +78,24 @@ def noise_fit(family: Family, cache: Path) -> Fit:
     if fit.passed:
         remember(cache, check, json.dumps(asdict(fit)))
     return fit
+
+
+def untried(
+    plan: Plan, query: Query, context: Context, cache: Path, spark: Callable[[], str] | None
+) -> tuple[Finding, ...]:
+    """What stands for the findings, for a caller who cannot wait, where this shape of plan has yet to be tried."""
+    # Where Spark has no address, the test itself says so at once.
+    with suppress(BadInput, Refused):
+        if recall(cache, _trial(plan, query, context, spark() if spark else None)) is None:
+            return (Finding(TESTING, "green", "This shape of query has yet to be tested. A release waits for that."),)
+    return ()
+
+
+def _trial(plan: Plan, query: Query, context: Context, spark: str | None) -> str:
+    from fivelock.locks.mechanism_bounding import shape
+
+    engine = repr((without_options(spark), version("pyspark"), version("sqlglot"))) if spark else ""
+    return engine + shape(plan, query, context)
 
 
 def _once(cache: Path, check: str, run: Callable[[], Violation | None]) -> Violation | None:
@@ -141,21 +161,19 @@ def _overflow(plan: Plan, cache: Path) -> Finding:
 
 
 def _bounding(plan: Plan, query: Query, context: Context, cache: Path, spark: Callable[[], str] | None) -> Finding:
-    from fivelock.locks.mechanism_bounding import bounding, shape
+    from fivelock.locks.mechanism_bounding import bounding
 
     tried = (
         f"This plan's bounds and caps, run on a made-up table with and without a worst-case {context.about.unit_name}, "
         "against the stated sensitivity"
     )
     test = _Test("sensitivity_ok", "sensitivity_exceeded", tried, {"steps": len(plan.steps)})
-    check = shape(plan, query, context)
-    if spark is None:
-        return test.finding(lambda: _once(cache, check, lambda: bounding(plan, query, context)))
+    if spark:
+        mend = "Check again once Spark is running and can be reached."
+        test = replace(test, tried=tried.replace("run on", "run by Spark on", 1), mend=mend)
 
-    def on_spark() -> Violation | None:
-        address = spark()
-        engine = repr((without_options(address), version("pyspark"), version("sqlglot")))
-        return _once(cache, engine + check, lambda: bounding(plan, query, context, address))
+    def run() -> Violation | None:
+        address = spark() if spark else None
+        return _once(cache, _trial(plan, query, context, address), lambda: bounding(plan, query, context, address))
 
-    mend = "Check again once Spark is running and can be reached."
-    return replace(test, tried=tried.replace("run on", "run by Spark on", 1), mend=mend).finding(on_spark)
+    return test.finding(run)

@@ -130,9 +130,12 @@ class Dataset:
         position = position_of(self._journal)
         return position.within(period_or_latest(position.state, period))
 
-    def check(self, query: Query) -> Check:
-        """The five locks. This reads no rows, spends nothing and records nothing."""
-        return review(position_of(self._journal), [Ask(query)], self._home.cache)[0].check
+    def check(self, query: Query, *, wait: bool = True) -> Check:
+        """The five locks. This reads no rows, spends nothing and records nothing.
+
+        Without `wait`, lock 3 says `mechanism.testing` in place of running a test that it has yet to pass.
+        """
+        return review(position_of(self._journal), [Ask(query)], self._home.cache, wait=wait)[0].check
 
     def practise(self, query: Query) -> Release:
         """An answer on rows that are made up from the declarations alone. It is free, and nothing is recorded."""

@@ -63,7 +63,7 @@ def replay_key(query: Query, terms: Terms) -> str | None:
     return _hashed([fingerprint(query, columns), terms.declared.dataset.unit, used, version, *definition])
 
 
-def review(position: Position, asks: Sequence[Ask], cache: Path) -> tuple[Reviewed, ...]:
+def review(position: Position, asks: Sequence[Ask], cache: Path, *, wait: bool = True) -> tuple[Reviewed, ...]:
     """Each query's lock 4 counts the cost of those before it, and a repeat of one of them is a replay."""
     state, found = position.state, []
     terms, lifetime = state.terms, state.lifetime
@@ -92,6 +92,7 @@ def review(position: Position, asks: Sequence[Ask], cache: Path) -> tuple[Review
             periods=terms.periods,
             erased=terms.erased,
             spark=address_of(Home(cache.parent), terms, position.offered),
+            wait=wait,
         )
         check = locks.check(ask.query, facts)
         found.append(Reviewed(ask, key, check))

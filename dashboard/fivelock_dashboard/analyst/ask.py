@@ -16,7 +16,8 @@ from fivelock_dashboard.analyst.preview import show_cost_and_error, show_details
 from fivelock_dashboard.analyst.result import show_result
 from fivelock_dashboard.analyst.spending import release_button
 from fivelock_dashboard.analyst.suggestions import show_suggestions
-from fivelock_dashboard.analyst.words import declaration
+from fivelock_dashboard.analyst.testing import quick_check
+from fivelock_dashboard.analyst.words import declaration, title_of
 from fivelock_dashboard.navigation import page_at
 from fivelock_dashboard.session import needed_dataset
 from fivelock_dashboard.widgets import plain, said, show_error
@@ -39,7 +40,7 @@ def page() -> None:
         with question:
             query = build_query(draft, dataset.context)
         with answer, st.spinner("Checking the five locks…"):
-            check = dataset.check(query)
+            check = quick_check(dataset, query)
     except BadInput as error:
         with answer:
             st.subheader("The question is not complete yet", anchor=False)
@@ -72,7 +73,8 @@ def _starters(dataset: Dataset, draft: Draft) -> None:
         st.caption("What the steward has declared. Numbers outside their bounds are moved to the nearest one.")
         show_table(["Column", "Holds"], [[name, declaration(one)] for name, one in dataset.spec.columns.items()])
     if queries := examples(dataset):
-        chosen = st.menu_button("Examples", range(len(queries)), format_func=lambda at: plain(queries[at].title))
+        titles = [plain(title_of(query, dataset.spec.dataset)) for query in queries]
+        chosen = st.menu_button("Examples", range(len(queries)), format_func=titles.__getitem__)
         if chosen is not None:
             draft.load(queries[chosen])
     st.button("New question", on_click=draft.start_again)

@@ -5,8 +5,10 @@ from collections.abc import Mapping, Sequence
 import streamlit as st
 
 from fivelock.spec.findings import LOCK_TITLES, Light, LockName
+from fivelock_dashboard.analyst.testing import is_testing, show_when_tested
 from fivelock_dashboard.widgets import badge, said, show_findings
 
+_TESTING = ":gray-badge[… Testing]"
 QUESTIONS: Mapping[LockName, str] = {
     "parameters": "Is the privacy promise a meaningful one?",
     "data": "Are the right people protected, and are the columns sound?",
@@ -17,9 +19,14 @@ QUESTIONS: Mapping[LockName, str] = {
 
 
 def show_lights(lights: Sequence[Light]) -> None:
+    show_when_tested(_lights, lights)
+
+
+def _lights(lights: Sequence[Light]) -> None:
     with st.container(horizontal=True, horizontal_alignment="distribute", border=True, gap="xsmall"):
         for number, light in enumerate(lights, 1):
-            st.markdown(f"**{number} {LOCK_TITLES[light.lock]}**  \n{badge(light.status)}", width="content")
+            state = _TESTING if is_testing(light) else badge(light.status)
+            st.markdown(f"**{number} {LOCK_TITLES[light.lock]}**  \n{state}", width="content")
 
 
 def show_concerns(lights: Sequence[Light]) -> None:
@@ -32,8 +39,15 @@ def show_concerns(lights: Sequence[Light]) -> None:
 
 def show_checks(lights: Sequence[Light]) -> None:
     with st.expander("All that the five locks checked"):
-        for number, light in enumerate(lights, 1):
-            st.markdown(f"**{number} {LOCK_TITLES[light.lock]}.** {QUESTIONS[light.lock]}")
+        show_when_tested(_checks, lights)
+
+
+def _checks(lights: Sequence[Light]) -> None:
+    for number, light in enumerate(lights, 1):
+        st.markdown(f"**{number} {LOCK_TITLES[light.lock]}.** {QUESTIONS[light.lock]}")
+        if is_testing(light):
+            st.markdown(_TESTING)
+        else:
             show_findings(light.findings)
 
 

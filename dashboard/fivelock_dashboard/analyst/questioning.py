@@ -18,6 +18,7 @@ from fivelock_dashboard.analyst.lights import show_checks, show_concerns, show_l
 from fivelock_dashboard.analyst.practice import show_practice
 from fivelock_dashboard.analyst.result import show_result
 from fivelock_dashboard.analyst.spending import release_button
+from fivelock_dashboard.analyst.testing import quick_check
 from fivelock_dashboard.analyst.words import price
 from fivelock_dashboard.gauge import show_gauge
 from fivelock_dashboard.navigation import page_at
@@ -41,7 +42,7 @@ def question(
         with left:
             query = _query(dataset, draft, own_fields, settings)
         with right, st.spinner("Checking the five locks…"):
-            check = dataset.check(query)
+            check = quick_check(dataset, query)
     except BadInput as error:
         right.subheader("The question is not complete yet", anchor=False)
         right.info("  \n".join(map(said, str(error).splitlines())), icon=":material/edit:")
