@@ -27,6 +27,7 @@ from fivelock.spec.columns import Column
 from fivelock.spec.dataset import About, Budget, Policy
 from fivelock.spec.query import STATISTIC_NAMES, Query
 from tests.engine.sources import cells_of
+from tests.workspace.packages import installed
 
 COLUMNS = {
     "pay": Column(bounds=(-3, 70)),
@@ -35,7 +36,8 @@ COLUMNS = {
     "job": Column(keys="private"),
     "day": Column(dates=(date(2024, 1, 1), date(2024, 12, 31))),
 }
-CONTEXT = Context(About(name="t", unit="id"), COLUMNS, Account.open(Budget(epsilon=100, delta=1e-3)), Policy())
+POLICY = Policy(custom_statistics=["weighted_mean"])
+CONTEXT = Context(About(name="t", unit="id"), COLUMNS, Account.open(Budget(epsilon=100, delta=1e-3)), POLICY)
 QUARTERS = {"column": "day", "period": "quarter"}
 QUERIES = {
     "counts": {"statistics": ["count", "units"], "by": ["site", QUARTERS]},
@@ -50,6 +52,15 @@ MODELS = {
     "linear": {"statistics": ["linear_regression"], "column": "pay", "features": ["site"], "max_rows": 3},
     "logistic": {"statistics": ["logistic_regression"], "column": "site", "features": ["pay"]},
     "tree": {"statistics": ["decision_tree"], "column": "site", "features": ["pay"], "max_rows": 2},
+}
+PAY = {"column": "pay"}
+OTHERS = {
+    "experiment": {"statistics": ["ab_test"], "by": ["site"], "experiment": {"control": "a", "outcomes": [PAY]}},
+    "custom": {
+        "statistics": ["custom"],
+        "by": ["site"],
+        "custom": {"name": "weighted_mean", "columns": ["pay", "pay"]},
+    },
 }
 CAPS = {"auto": {}, "declared": {"max_rows": 3, "max_groups": 2}}
 
@@ -159,7 +170,15 @@ def seeded(examples):
 
 
 def test_the_queries_cover_every_statistic():
-    assert {name for fields in (QUERIES | MODELS).values() for name in fields["statistics"]} == set(STATISTIC_NAMES)
+    queries = (QUERIES | MODELS | OTHERS).values()
+    assert {name for fields in queries for name in fields["statistics"]} == set(STATISTIC_NAMES)
+
+
+@pytest.mark.parametrize("name", OTHERS)
+@pytest.mark.parametrize("family", ["laplace", "gaussian"])
+def test_one_unit_moves_no_experiment_or_custom_statistic_beyond_its_sensitivity(name, family, tmp_path):
+    with installed(tmp_path / "site"):
+        assert compare(OTHERS[name], family, [WHALE], WHALE, 0)
 
 
 @pytest.mark.parametrize(("name", "family"), [("linear", "gaussian"), ("logistic", "laplace"), ("tree", "laplace")])
