@@ -7,6 +7,7 @@ integer results are added. Memory then stays the same however large the table, a
 from collections import OrderedDict
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from functools import cached_property
 from pathlib import Path
 from typing import Self
@@ -21,7 +22,7 @@ from fivelock.privacy.scope import Group, Scope
 from fivelock.privacy.totals import Request, Survey, Totals, Units
 from fivelock.spec.columns import Column
 from fivelock.spec.errors import BadInput
-from fivelock.tables.connection import connect, parquet, threads
+from fivelock.tables.connection import connect, keep_footer, parquet, threads
 
 SLICE = 2**18
 """Units in one slice."""
@@ -39,8 +40,9 @@ class DuckSource:
         self._path = path
         self._held: frozenset[str] | None = frozenset() if hold else None
         self._columns = dict(columns)
-        self._database = connect(temp)
-        self._database.execute("SET GLOBAL parquet_metadata_cache = true")
+        self._closing = ExitStack()
+        self._database = self._closing.enter_context(connect(temp))
+        keep_footer(self._database, path)
         self._summary: tuple[str, Scope] | None = None
         """What the stored summary of the units is of. A survey leaves it for the steps that follow."""
         self._totals: OrderedDict[Request, Totals] = OrderedDict()
@@ -55,7 +57,7 @@ class DuckSource:
     def close(self) -> None:
         self._totals.clear()
         self._candidates.clear()
-        self._database.close()
+        self._closing.close()
 
     def totals(self, request: Request) -> Totals:
         return recall(self._totals, request, lambda: totals_of(self._fetch(request, lambda s: statement(s, request))))

@@ -10,7 +10,7 @@ from tempfile import TemporaryDirectory
 from fivelock.spec.errors import BadInput
 from fivelock.spec.reading import ReadSettings
 from fivelock.tables.cells import CellWriter
-from fivelock.tables.connection import connect
+from fivelock.tables.connection import connect, keep_footer
 from fivelock.tables.profile import ColumnProfile, Profile, column_profiles, write_values
 from fivelock.tables.sources.files import read_file
 from fivelock.tables.sources.sql import read_sql, without_secrets
@@ -71,7 +71,7 @@ def summarise(
     digest, misfits = write_values(cells, found.readings, values, _stage(progress, "Reading the values", 0.65, 0.85))
     summarising = _stage(progress, "Summarising the columns", 0.85, 1)
     with connect(temp) as database:
-        database.execute("SET parquet_metadata_cache = true")
+        keep_footer(database, values)
         columns: list[ColumnProfile] = []
         for column in column_profiles(database, values, found.readings, rows):
             summarising(len(columns) / len(found.readings))
