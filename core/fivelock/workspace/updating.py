@@ -156,7 +156,7 @@ def _attempt(
     if step and not step.opened and same_table(step.table, stored):
         step = None
     if step:
-        known = tuple(dict.fromkeys([*known, step.table.digest.reveal()]))
+        known = tuple(dict.fromkeys([*known, *digests(step.table, None)]))
     # The spec's own source has not changed, so running the spec again must not undo this.
     earlier = origin.taken if wish.mode == "append" or declared.budget.period else ()
     taken = tuple(dict.fromkeys([*earlier, *marks(file, source)]))
