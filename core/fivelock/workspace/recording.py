@@ -4,30 +4,15 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from fivelock.governance.approvals import reasons
-from fivelock.ledger.events import AskedClaim, ClaimRefused, SharedCharge
+from fivelock.ledger.events import AskedClaim, SharedCharge
 from fivelock.spec.claims import Claim
-from fivelock.spec.errors import BadInput, Refused
+from fivelock.spec.errors import BadInput
 from fivelock.workspace.claims import Claims, Receipt, claim_mark, on_record, receipts, review_claims
 from fivelock.workspace.journal import ATTEMPTS, Journal, Page, unsettled
-from fivelock.workspace.position import Position, position_in, position_of
+from fivelock.workspace.position import position_in, position_of
+from fivelock.workspace.refusing import require_claims_passing
 from fivelock.workspace.requests import approval_of, for_queries, is_usable
 from fivelock.workspace.review import Reviewed
-
-
-def passing(journal: Journal, position: Position, claims: Sequence[Claim]) -> Claims:
-    """Raise `Refused` if any claim is. That goes on record, since the release may have been made all the same."""
-    reviewed = review_claims(position, claims)
-    if not (refused := [check for check in reviewed.checks if check.refusals]):
-        return reviewed
-    with journal.writing() as page:
-        if page.state.registered and not page.state.fault:
-            for check in refused:
-                page.append(ClaimRefused(check.claim, check.refusals))
-    findings = [finding for check in refused for finding in check.refusals]
-    error = Refused(finding for index, finding in enumerate(findings) if finding not in findings[:index])
-    for check in refused:
-        error.add_note(f"Refused: {check.claim.title}")
-    raise error
 
 
 def approval_for(journal: Journal, claims: Claims, queries: Sequence[Reviewed] = ()) -> str | None:
@@ -56,7 +41,9 @@ def record_all(journal: Journal, claims: Sequence[Claim]) -> tuple[Receipt, ...]
     """All of them, or none."""
     for _ in range(ATTEMPTS):
         state = journal.state(verify=True)
-        reviewed: Claims | None = (checked := passing(journal, position_of(journal, state), claims))
+        checked = review_claims(position_of(journal, state), claims)
+        require_claims_passing(journal, checked)
+        reviewed: Claims | None = checked
         if checked.due:
             approval = approval_for(journal, checked)
             with journal.writing() as page:

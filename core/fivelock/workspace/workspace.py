@@ -15,15 +15,15 @@ from fivelock.spec.errors import BadInput, nearest
 from fivelock.spec.files import load_spec
 from fivelock.spec.reading import ReadSettings
 from fivelock.spec.spark import SparkTable
-from fivelock.workspace import recording
 from fivelock.workspace.amending import statement
 from fivelock.workspace.claims import review_claims
 from fivelock.workspace.dataset import Dataset
-from fivelock.workspace.gate import release_all, require_passing
+from fivelock.workspace.gate import release_all
 from fivelock.workspace.holdings import open_ledger
 from fivelock.workspace.home import Home, system_user
 from fivelock.workspace.journal import ATTEMPTS, WORKSPACE, Journal, unsettled
 from fivelock.workspace.position import position_of
+from fivelock.workspace.refusing import require_claims_passing, require_passing
 from fivelock.workspace.registration import Offer, Proposal, Registrar, digests, holders, remember_look
 from fivelock.workspace.release import Release
 from fivelock.workspace.remote import admit
@@ -163,7 +163,7 @@ class Workspace:
             with registrar.proposing(Offer(spec, progress=progress)) as proposal:
                 new = [each for each in wanted if proposal.state.terms.overrides.get(each.code) != each.reason]
                 proposal = replace(proposal, bodies=(*proposal.bodies, *new))
-                recording.passing(journal, position_of(journal, proposal.state), spec.claims)
+                require_claims_passing(journal, review_claims(position_of(journal, proposal.state), spec.claims))
                 reviews = self._review(proposal, spec, share, progress)
                 require_passing(journal, reviews)
                 if not registrar.commit(proposal):
