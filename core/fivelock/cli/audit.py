@@ -11,6 +11,7 @@ from typing import Annotated, Literal
 
 import typer
 
+from fivelock.cli.options import AsJson
 from fivelock.spec.errors import BadInput
 
 
@@ -33,7 +34,7 @@ def audit(
     low_bits: Annotated[bool, typer.Option(help="Look for floating-point leaks.")] = True,
     seconds: Annotated[float, typer.Option(help="The time allowed.")] = 24.0,
     max_calls: Annotated[int, typer.Option(help="The calls allowed.")] = 4_000_000,
-    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON document.")] = False,
+    as_json: AsJson = False,
 ) -> None:
     """Test a mechanism against the privacy that it claims. This runs the file."""
     from fivelock.audit import audit_function, audit_library, load_function

@@ -1,6 +1,5 @@
 """`fivelock inspect` and `fivelock init`: a steward's first look at a file."""
 
-import csv
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -10,6 +9,7 @@ import typer
 
 from fivelock.cli.options import AsJson, Folder, require_writable, write_file
 from fivelock.cli.printing import CONFIDENTIAL, print_json, print_table, progress_bar, say, warn
+from fivelock.cli.reading import with_read_options
 from fivelock.spec.errors import BadInput
 
 if TYPE_CHECKING:
@@ -20,37 +20,6 @@ if TYPE_CHECKING:
 _PREVIEW_COLUMNS, _PREVIEW_CHARACTERS = 6, 24
 
 File: TypeAlias = Annotated[str, typer.Argument(metavar="FILE", help="A table's file, or an allowed database URL.")]
-Sheet: TypeAlias = Annotated[str | None, typer.Option(help="The sheet of a workbook.")]
-Member: TypeAlias = Annotated[str | None, typer.Option(help="The table of a database, or the file in a zip archive.")]
-Encoding: TypeAlias = Annotated[str | None, typer.Option(help="Such as utf-8, windows-1252 or gbk.")]
-Delimiter: TypeAlias = Annotated[str | None, typer.Option(help='One character, or "tab".')]
-Decimal: TypeAlias = Annotated[str | None, typer.Option(help='The decimal mark: "." or ",".')]
-DateOrder: TypeAlias = Annotated[str | None, typer.Option("--date-order", "--date_order", help="dmy, mdy or ymd.")]
-SkipRows: TypeAlias = Annotated[int | None, typer.Option("--skip-rows", "--skip_rows", help="Lines above the header.")]
-Header: TypeAlias = Annotated[bool | None, typer.Option(help="Whether the first row holds the column names.")]
-FooterRows: TypeAlias = Annotated[int | None, typer.Option(help="Rows at the end that are not data.")]
-SkipBadRows: TypeAlias = Annotated[bool | None, typer.Option(help="Leave out rows with the wrong number of fields.")]
-Missing: TypeAlias = Annotated[
-    list[str] | None, typer.Option(help="What stands for a missing value. Repeat it, or list them with commas.")
-]
-Names: TypeAlias = Annotated[
-    list[str] | None, typer.Option(help="The column names of a file with no header. Repeat it, or use commas.")
-]
-
-
-def _listed(values: list[str] | None) -> list[str] | None:
-    """A flag that is given once is a line of CSV."""
-    return next(csv.reader(values[0].splitlines()[:1]), []) if values and len(values) == 1 else values or None
-
-
-def read_settings(context: typer.Context) -> "ReadSettings":
-    from fivelock.spec.reading import ReadSettings
-
-    given = {name: context.params[name] for name in ReadSettings.model_fields}
-    try:
-        return ReadSettings.parse(given | {name: _listed(list(given[name] or ())) for name in ("missing", "names")})
-    except BadInput as error:
-        raise BadInput("\n".join(f"--{line}" for line in str(error).splitlines())) from None
 
 
 @contextmanager
@@ -91,27 +60,17 @@ def _print_profile(profile: "Profile", settings: dict[str, object], preview: lis
         print_table(names[:_PREVIEW_COLUMNS], ([_cut(c or "") for c in row[:_PREVIEW_COLUMNS]] for row in preview))
 
 
+@with_read_options
 def inspect(
-    context: typer.Context,
     file: File,
-    sheet: Sheet = None,
-    table: Member = None,
-    encoding: Encoding = None,
-    delimiter: Delimiter = None,
-    decimal: Decimal = None,
-    date_order: DateOrder = None,
-    skip_rows: SkipRows = None,
-    header: Header = None,
-    footer_rows: FooterRows = None,
-    skip_bad_rows: SkipBadRows = None,
-    missing: Missing = None,
-    names: Names = None,
+    *,
+    read: "ReadSettings",
     rows: Annotated[int, typer.Option(min=0, max=1000, help="How many rows to preview.")] = 5,
     workspace: Folder = None,
     as_json: AsJson = False,
 ) -> None:
     """Show a steward how a file is read, and what is in it."""
-    with _staged(file, read_settings(context), workspace) as (opened, staged):
+    with _staged(file, read, workspace) as (opened, staged):
         opened.note_look(staged)
         profile, frame = staged.table.profile.reveal(), staged.table.preview(rows).reveal()
         settings = staged.table.settings.model_dump(mode="json", exclude_none=True)
@@ -123,22 +82,12 @@ def inspect(
         _print_profile(profile, settings, preview)
 
 
+@with_read_options
 def init(
-    context: typer.Context,
     file: File,
     output: Annotated[Path | None, typer.Option("--output", "-o", help="Write the spec to this new file.")] = None,
-    sheet: Sheet = None,
-    table: Member = None,
-    encoding: Encoding = None,
-    delimiter: Delimiter = None,
-    decimal: Decimal = None,
-    date_order: DateOrder = None,
-    skip_rows: SkipRows = None,
-    header: Header = None,
-    footer_rows: FooterRows = None,
-    skip_bad_rows: SkipBadRows = None,
-    missing: Missing = None,
-    names: Names = None,
+    *,
+    read: "ReadSettings",
     workspace: Folder = None,
     as_json: AsJson = False,
 ) -> None:
@@ -149,14 +98,13 @@ def init(
         require_writable(output)
         if output.is_file():
             raise BadInput(f"{output}: already exists. Choose another name.")
-    given = read_settings(context)
-    with _staged(file, given, workspace) as (_, staged):
-        profile, read = staged.table.profile.reveal(), staged.table.settings
-    stem = (read.table or "") if "://" in file else Path(file).name.partition(".")[0]
+    with _staged(file, read, workspace) as (_, staged):
+        profile, settings = staged.table.profile.reveal(), staged.table.settings
+    stem = (settings.table or "") if "://" in file else Path(file).name.partition(".")[0]
     name = "".join(filter(str.isprintable, stem)).strip()[:100] or "table"
     # In full, since a source is relative to the spec, and where that will be saved is not known.
     source = file if "://" in file else str(Path(file).absolute())
-    text = skeleton(name, source, given, {c.name: c.type for c in profile.columns}, profile.unit_candidates)
+    text = skeleton(name, source, read, {c.name: c.type for c in profile.columns}, profile.unit_candidates)
     if not profile.unit_candidates:
         warn("No id column was found, so the spec protects single rows. Set unit if a person can have several.")
     if output:

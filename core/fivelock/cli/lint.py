@@ -7,10 +7,12 @@ from typing import Annotated
 
 import typer
 
+from fivelock.cli.options import AsJson
+
 
 def lint(
     files: Annotated[list[Path], typer.Argument(help="Python scripts and Jupyter notebooks.")],
-    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON document.")] = False,
+    as_json: AsJson = False,
 ) -> None:
     """Find differential-privacy mistakes in scripts and notebooks, without running them."""
     from fivelock.audit import lint_file

@@ -6,16 +6,17 @@ from typing import TYPE_CHECKING, Annotated, TypeAlias
 
 import typer
 
-from fivelock.cli import files
 from fivelock.cli.acts import recording
 from fivelock.cli.options import AsJson, Folder, Name
 from fivelock.cli.printing import print_findings, print_json, print_table, progress_bar, say, warn
+from fivelock.cli.reading import with_read_options
 from fivelock.spec.errors import BadInput, nearest
 
 if TYPE_CHECKING:
     from fivelock.diagnostics.changes import Changes
     from fivelock.spec.columns import Column
     from fivelock.spec.dataset import Spec
+    from fivelock.spec.reading import ReadSettings
 
 Several: TypeAlias = list[str] | None
 
@@ -92,8 +93,8 @@ def _listed(periods: Several) -> Sequence[str]:
     return [name for given in periods or () for name in given.split(",")]
 
 
+@with_read_options
 def update(
-    context: typer.Context,
     name: Name,
     file: Annotated[str | None, typer.Argument(metavar="FILE", help="A table's file, or an allowed URL.")] = None,
     append: Annotated[bool, typer.Option("--append", help="Add the file's rows to the table.")] = False,
@@ -106,18 +107,8 @@ def update(
     bounds: Annotated[Several, typer.Option(metavar="COLUMN=LOW,HIGH", help="Amend bounds, on record.")] = None,
     dates: Annotated[Several, typer.Option(metavar="COLUMN=FIRST,LAST", help="Amend dates, on record.")] = None,
     back_to: Annotated[int | None, typer.Option(metavar="VERSION", help="A kept version, in place of FILE.")] = None,
-    sheet: files.Sheet = None,
-    table: files.Member = None,
-    encoding: files.Encoding = None,
-    delimiter: files.Delimiter = None,
-    decimal: files.Decimal = None,
-    date_order: files.DateOrder = None,
-    skip_rows: files.SkipRows = None,
-    header: files.Header = None,
-    footer_rows: files.FooterRows = None,
-    skip_bad_rows: files.SkipBadRows = None,
-    missing: files.Missing = None,
-    names: files.Names = None,
+    *,
+    read: "ReadSettings",
     workspace: Folder = None,
     as_json: AsJson = False,
 ) -> None:
@@ -135,11 +126,11 @@ def update(
             done = dataset.steward.update(
                 back_to if file is None else file,
                 "append" if append else "replace",
-                accept,
+                accept=accept,
                 columns=_amendments(dataset.spec, add_key, bounds, dates),
                 reopen=_listed(reopen),
                 include=_listed(include),
-                read=files.read_settings(context),
+                read=read,
                 dry_run=dry_run,
                 progress=progress,
             )
