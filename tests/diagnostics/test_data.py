@@ -33,6 +33,19 @@ def test_protecting_rows_where_people_repeat_proposes_the_person_id(material, un
     assert (found.status, found.evidence["proposed"]) == ("amber", "person")
 
 
+@pytest.mark.parametrize(
+    ("name", "declaration", "is_id"),
+    [
+        ("pay", {"bounds": [0, 100]}, False),
+        ("pay", {"bounds": "auto"}, True),
+        ("person_id", {"bounds": [0, 100]}, True),
+    ],
+)
+def test_a_number_that_was_given_bounds_is_no_id_unless_it_is_named_as_one(material, name, declaration, is_id):
+    frame = pd.DataFrame({"id": ROWS, name: [row % 100 for row in ROWS], "town": ["NS"[row % 2] for row in ROWS]})
+    assert ("data.decoy_unit" in warnings(data_findings(material(frame, {name: declaration}, "id")).reveal())) == is_id
+
+
 def test_a_person_id_beside_a_repeating_household_id_is_no_decoy(material):
     frame = pd.DataFrame({"person_id": VISITS.row, "household_id": VISITS.person})
     assert not warnings(data_findings(material(frame, {}, "person_id")).reveal())

@@ -95,7 +95,7 @@ def compare(basis: Basis, source: Table, wish: Wish, temp: Path, *, relaid: bool
     if unit is not None and unit not in unusable and tidy_name(unit) in stored.columns:
         found += id_findings(stored, file, unit, temp)
     if unit is None and wish.mode == "append" and not rule:
-        found += returning_findings(stored, file, declared.dataset.unit_name, temp)
+        found += returning_findings(stored, file, declared, temp)
     columns, drift = _columns(basis, file, new.keep if new.rows else None, unusable, sorting)
     # Misread values would raise other warnings, which hide the cause.
     if not any(finding.status == "red" for finding in misread):

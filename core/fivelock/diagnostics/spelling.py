@@ -8,12 +8,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fivelock.locks.words import counted
+from fivelock.spec.dataset import Spec
 from fivelock.spec.findings import Finding, Status
 from fivelock.tables import Table
 from fivelock.tables.connection import connect, parquet
 from fivelock.tables.dates import Order, dates, day_texts
 from fivelock.tables.following import differ, tallies
 from fivelock.tables.numbers import Mark, numbers
+from fivelock.tables.units import likely_ids
 from fivelock.tables.words import quoted
 
 _ORDERS: dict[Order, str] = {"dmy": "day first", "mdy": "month first", "ymd": "year first"}
@@ -136,9 +138,10 @@ def id_findings(stored: Table, file: Table, unit: str, temp: Path) -> Iterator[F
         yield Finding("data.update_ids_respelt", "amber", message, "Export the ids as text.", {"column": unit})
 
 
-def returning_findings(stored: Table, file: Table, unit_name: str, temp: Path) -> Iterator[Finding]:
+def returning_findings(stored: Table, file: Table, declared: Spec, temp: Path) -> Iterator[Finding]:
     """Where each row is the unit, anyone who is in both the table and an appended file becomes two."""
-    if (name := next((each for each in stored.profile.reveal().unit_candidates if each in file.columns), None)) is None:
+    ids, unit_name = likely_ids(stored.profile.reveal(), declared.columns), declared.dataset.unit_name
+    if (name := next((each for each in ids if each in file.columns), None)) is None:
         return
     old, new = (f"SELECT {table.cells_column(name)} AS id FROM {parquet(table.cells_path)}" for table in (stored, file))
     with connect(temp) as database:

@@ -1,18 +1,16 @@
 """Lock 2, from the rows: does the declared unit really protect people?"""
 
-import re
 from collections.abc import Iterator
 
 from fivelock.diagnostics.material import Material
 from fivelock.engine.sql import ROWS
 from fivelock.locks import names
 from fivelock.locks.words import OWN, counted, one
-from fivelock.spec.dataset import About
+from fivelock.privacy.context import Context
 from fivelock.spec.findings import Finding
-from fivelock.tables import ColumnProfile, Profile
+from fivelock.tables import Profile
+from fivelock.tables.units import repeating_id
 
-_SHARED = re.compile(r"house|famil|\bhh|name", re.IGNORECASE)
-"""What several people can have in common, so that its repeats are no sign of one person."""
 _HINT_OFF_BY = 3
 
 
@@ -22,7 +20,7 @@ def unit_findings(material: Material) -> Iterator[Finding]:
         return
     about, profile = material.context.about, material.table.profile.reveal()
     ((rows, units),) = material.fetch(f"SELECT count(*), coalesce(max(unit) + 1, 0) FROM {ROWS}", material.scan())
-    yield _protection(about, profile, rows, units)
+    yield _protection(material.context, profile, rows, units)
     if lost := profile.rows - rows:
         message = f'{counted(lost, "row has", "rows have")} no id in "{about.unit}". Every query leaves such rows out.'
         yield Finding("data.rows_without_id", "amber", message, "Fill in the ids, if they are known.", {"rows": lost})
@@ -60,22 +58,10 @@ def _headcount(material: Material, units: int) -> Iterator[Finding]:
         yield Finding("data.size_hint_off", "amber", message, fix, {"units": units, "size_hint": about.size_hint})
 
 
-def _repeating(about: About, profile: Profile, units: int) -> ColumnProfile | None:
-    """The likeliest id of a person that gathers several of the declared units."""
-    columns = {column.name: column for column in profile.columns}
-    for name in profile.unit_candidates:
-        column = columns[name]
-        if name == about.unit or (about.unit in profile.unit_candidates and _SHARED.search(name)):
-            continue
-        # A few names coincide in any table.
-        if column.distinct < min(units, profile.rows - column.missing) * (0.9 if "name" in name.lower() else 1):
-            return column
-    return None
-
-
-def _protection(about: About, profile: Profile, rows: int, units: int) -> Finding:
+def _protection(context: Context, profile: Profile, rows: int, units: int) -> Finding:
+    about = context.about
     by_row = about.unit is None or rows == units or names.is_row_number(about.unit)
-    if by_row and (better := _repeating(about, profile, units)):
+    if by_row and (better := repeating_id(profile, context.columns, about.unit, units)):
         repeats = (
             f'"{better.name}" looks like {one(about.unit_name)}\'s id and repeats: {better.distinct:,} values in '
             f"{profile.rows:,} rows. Anyone with several rows is protected less than stated."

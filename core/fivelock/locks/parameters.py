@@ -12,7 +12,8 @@ from fivelock.privacy.context import Context
 from fivelock.privacy.forecast import forecast
 from fivelock.privacy.plan import Plan
 from fivelock.privacy.scope import Bounds
-from fivelock.spec.findings import Evidence, Finding
+from fivelock.spec.dataset import Policy
+from fivelock.spec.findings import Evidence, Finding, Status
 from fivelock.spec.model import exact
 from fivelock.spec.query import Query
 
@@ -38,19 +39,24 @@ def of_budget(facts: Facts) -> tuple[Finding, ...]:
     return _epsilon(facts), _risk(facts, None), _delta(facts)
 
 
+def epsilon_status(epsilon: float, policy: Policy) -> Status:
+    """Of a budget, before any override."""
+    return "red" if epsilon >= policy.red_epsilon else "amber" if epsilon > policy.amber_epsilon else "green"
+
+
 def _epsilon(facts: Facts) -> Finding:
     epsilon, policy = facts.budget.epsilon, facts.context.policy
     evidence = {"epsilon": epsilon, "amber_epsilon": policy.amber_epsilon, "red_epsilon": policy.red_epsilon}
     whose = f"Each {facts.budget.period.every}'s" if facts.budget.period else "The whole"
     start = f"{whose} budget, ε {declared(epsilon)},"
-    if epsilon >= policy.red_epsilon:
+    if (status := epsilon_status(epsilon, policy)) == "red":
         message = f"{start} reaches {declared(policy.red_epsilon)}, {OWN} for refusing. It promises very little."
         fix = (
             f"Set a budget below {declared(policy.red_epsilon)}, raise red_epsilon under [policy], "
             "or have a steward override this with a reason."
         )
         return Finding("parameters.epsilon_refused", "red", message, fix, evidence, policy=True)
-    if epsilon > policy.amber_epsilon:
+    if status == "amber":
         message = f"{start} is above {declared(policy.amber_epsilon)}, {OWN} for a warning. The protection is weak."
         fix = f"Lower the budget to {declared(policy.amber_epsilon)} or less, unless the data is of low risk."
         return Finding("parameters.epsilon_high", "amber", message, fix, evidence, policy=True)

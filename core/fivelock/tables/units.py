@@ -2,14 +2,15 @@
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import duckdb
 
+from fivelock.spec.columns import Column
 from fivelock.tables.connection import parquet
-from fivelock.tables.profile import ColumnProfile
+from fivelock.tables.profile import ColumnProfile, Profile
 from fivelock.tables.reading import Reading
 from fivelock.tables.words import counted
 
@@ -33,6 +34,9 @@ _ANY_ID = re.compile(
     rf"(?:.* )?(?:{_ID})|id .*|.*(?:编号|番号)|e ?mail(?: address)?|(?:(?:full|{_PEOPLE}) ?)?name|姓名|氏名"
 )
 _THING_ID = re.compile(rf"(?:.* )?(?:{_THINGS}) ?(?:{_ID}|{_NUMBER})")
+
+_SHARED = re.compile(r"house|famil|\bhh|name", re.IGNORECASE)
+"""What several people can have in common, so that its repeats are no sign of one person."""
 
 _SAMPLE_ROWS = 100_000
 _MOST_TRIED = 8
@@ -127,6 +131,27 @@ def unit_candidates(
         for place, candidate in enumerate(ranked)
         if candidate.naming or not any(candidate.name in better.fixes for better in ranked[:place])
     )
+
+
+def likely_ids(profile: Profile, declared: Mapping[str, Column]) -> tuple[str, ...]:
+    """The candidates, less those that a steward has given bounds: unless its name says id, that is a measurement."""
+    measured = {name for name, column in declared.items() if isinstance(column.bounds, tuple) and not _naming(name)}
+    return tuple(name for name in profile.unit_candidates if name not in measured)
+
+
+def repeating_id(
+    profile: Profile, declared: Mapping[str, Column], unit: str | None, units: int
+) -> ColumnProfile | None:
+    """The likeliest id of a person that gathers several of these units."""
+    columns = {column.name: column for column in profile.columns}
+    for name in likely_ids(profile, declared):
+        column = columns[name]
+        if name == unit or (unit in profile.unit_candidates and _SHARED.search(name)):
+            continue
+        # A few names coincide in any table.
+        if column.distinct < min(units, profile.rows - column.missing) * (0.9 if "name" in name.lower() else 1):
+            return column
+    return None
 
 
 def id_warnings(database: duckdb.DuckDBPyConnection, cells: Path, reading: Reading) -> tuple[str, ...]:

@@ -4,6 +4,7 @@ import math
 
 import streamlit as st
 
+from fivelock.locks.parameters import epsilon_status
 from fivelock.privacy.accounting import Account
 from fivelock.privacy.composition import belief_after, recommend_rule
 from fivelock.spec.custom import installed
@@ -147,13 +148,13 @@ def edit_thresholds(key: str, start: Policy) -> Policy | Gap:
 
 
 def warn_about_budget(budget: Budget, policy: Policy) -> None:
-    if budget.epsilon >= policy.red_epsilon:
+    if (status := epsilon_status(budget.epsilon, policy)) == "red":
         st.error(
             f"**Red.** Your organisation refuses a budget of ε {policy.red_epsilon:g} or more. With ε "
             f"{budget.epsilon:g}, every query is refused until a steward overrides that, with a recorded reason.",
             icon=":material/block:",
         )
-    elif budget.epsilon > policy.amber_epsilon:
+    elif status == "amber":
         st.warning(
             f"**Amber.** ε {budget.epsilon:g} is above your organisation's threshold of {policy.amber_epsilon:g}. "
             "Queries will run, but each of them, and the report, will say so.",

@@ -7,6 +7,7 @@ import streamlit as st
 from fivelock.spec.dataset import About
 from fivelock.spec.errors import BadInput
 from fivelock.tables import ColumnProfile
+from fivelock.tables.units import repeating_id
 from fivelock_dashboard.keeping import kept
 from fivelock_dashboard.steward.forms import Gap, rejected
 from fivelock_dashboard.steward.seen import Seen
@@ -65,7 +66,8 @@ def _warnings(seen: Seen, unit: str | None) -> list[str]:
         return column.distinct < seen.profile.rows - column.missing
 
     warnings = []
-    repeating = next((name for name in seen.profile.unit_candidates if repeats(seen.columns[name])), None)
+    better = repeating_id(seen.profile, {}, unit, seen.profile.rows)
+    repeating = better.name if better else None
     weaker = f"Someone with ten rows would be protected ten times less. Choose “{repeating}”."
     if unit is None:
         return [f"“{repeating}” looks like an id, and it repeats. {weaker}"] if repeating else []
