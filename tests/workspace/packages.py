@@ -1,6 +1,7 @@
 """A small package of custom statistics, installed in a folder by its entry-point metadata alone."""
 
 import importlib
+import shutil
 import sys
 from contextlib import contextmanager
 
@@ -60,6 +61,8 @@ NAMES = [line.split(" = ")[0] for line in SOURCE.splitlines() if " = " in line a
 
 
 def write_package(folder, scale=1):
+    # Python takes a file of the same size, written in the same second, for the one that it compiled.
+    shutil.rmtree(folder / "paystats" / "__pycache__", ignore_errors=True)
     (folder / "paystats").mkdir(parents=True, exist_ok=True)
     (folder / "paystats" / "__init__.py").write_text(SOURCE + "from paystats.constants import SCALE\n")
     (folder / "paystats" / "constants.py").write_text(f"SCALE = {scale}\n")
