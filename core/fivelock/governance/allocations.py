@@ -16,8 +16,7 @@ from fivelock.governance.people import Members
 from fivelock.ledger.events import Part
 from fivelock.locks.facts import Allowance
 from fivelock.privacy.accounting import Account, Cost
-from fivelock.spec.errors import BadInput, Refused
-from fivelock.spec.findings import Finding
+from fivelock.spec.errors import BadInput, red
 from fivelock.spec.model import Amount, Declaration, Share, exact
 
 
@@ -118,10 +117,6 @@ class Books:
         return replace(self, left=self.left - cost, parts=parts)
 
 
-def _refused(code: str, message: str, fix: str) -> Refused:
-    return Refused([Finding(code, "red", message, fix)])
-
-
 def divide(
     wanted: Sequence[Allocation], books: Books, account: Account, drawn: Mapping[str, Cost], today: date
 ) -> tuple[Part, ...]:
@@ -139,7 +134,7 @@ def divide(
             spent = drawn.get(each.name, Cost())
             if amount < spent.amount:
                 message = f'"{each.name}" has already spent {account.words(spent)}, which is more than this part.'
-                raise _refused("budget.below_spent", message, "Choose a part that covers what it has spent.")
+                raise red("budget.below_spent", message, "Choose a part that covers what it has spent.")
             delta = max(whole.delta * amount / whole.amount - spent.delta, Fraction(0))
             fresh[each.name] = Cost(amount - spent.amount, min(delta, free.delta))
             free -= fresh[each.name]
@@ -147,7 +142,7 @@ def divide(
     if free.amount < 0 or (weights and not free.amount):
         room = Cost(free.amount + sum(cost.amount for cost in fresh.values()))
         message = f"The parts would exceed the whole: only {account.words(room)} is neither spent nor allocated."
-        raise _refused("budget.overallocated", message, "Allocate less, or shrink or withdraw another part first.")
+        raise red("budget.overallocated", message, "Allocate less, or shrink or withdraw another part first.")
     for name, weight in weights.items():
         fraction = weight / sum(weights.values())
         fresh[name] = Cost(free.amount * fraction, free.delta * fraction)

@@ -7,8 +7,7 @@ from functools import lru_cache
 
 from fivelock.privacy.accounting import Account, Cost, epsilon_of, round_up
 from fivelock.spec.claims import Claim, DpSgd
-from fivelock.spec.errors import Refused
-from fivelock.spec.findings import Finding
+from fivelock.spec.errors import red
 from fivelock.spec.model import exact
 
 _USUAL_SHARE_OF_DELTA = Fraction(1, 10)
@@ -41,12 +40,8 @@ def price(claim: Claim, account: Account) -> Price:
         return Price(Cost(rho * account.order), how)
     if not delta:
         message = "This ledger adds up ε and δ (basic accounting), and a ρ has no ε until a δ is chosen."
-        raise _refused("parameters.cost_not_expressible", message, "Add delta, such as 1e-7. It is charged too.")
+        raise red("parameters.cost_not_expressible", message, "Add delta, such as 1e-7. It is charged too.")
     return Price(Cost(epsilon_of(float(rho), claim.delta), delta), f"ρ is converted to ε at δ {claim.delta:g}.")
-
-
-def _refused(code: str, message: str, fix: str) -> Refused:
-    return Refused([Finding(code, "red", message, fix)])
 
 
 def _of_epsilon(epsilon: Fraction, delta: Fraction, account: Account) -> Price:
@@ -64,7 +59,7 @@ def _of_epsilon(epsilon: Fraction, delta: Fraction, account: Account) -> Price:
 
 def _of_run(run: DpSgd, delta: Fraction, account: Account) -> Price:
     if run.sampling != "poisson":
-        raise _refused(
+        raise red(
             "parameters.not_poisson",
             "The batches are not drawn by Poisson sampling, in which each row joins each batch by its own coin. "
             "The cost of a DP-SGD run is proven for that alone. With other batches the true loss can be far higher.",
@@ -73,7 +68,7 @@ def _of_run(run: DpSgd, delta: Fraction, account: Account) -> Price:
     if account.rule == "basic":
         if not (delta := delta or account.total.delta * _USUAL_SHARE_OF_DELTA):
             message = "DP-SGD adds Gaussian noise, which cannot give δ = 0, and this budget has no δ."
-            raise _refused("parameters.needs_delta", message, "Ask the steward for a budget with a δ.")
+            raise red("parameters.needs_delta", message, "Ask the steward for a budget with a δ.")
         return _at_delta(run, delta, account)
     if account.rule == "renyi":
         how = f"The run's Rényi divergence at order {float(account.order):g} is charged, as dp-accounting gives it."

@@ -5,8 +5,7 @@ from fractions import Fraction
 
 from fivelock.privacy.accounting import Account, Cost, epsilon_of, rho_of, round_down
 from fivelock.privacy.noise import Family
-from fivelock.spec.errors import Refused
-from fivelock.spec.findings import Finding
+from fivelock.spec.errors import red
 from fivelock.spec.model import exact
 from fivelock.spec.query import Query
 
@@ -21,17 +20,13 @@ class Offer:
     conversion_delta: Fraction = Fraction(0)
 
 
-def _refuse(code: str, message: str, fix: str) -> Refused:
-    return Refused([Finding(code, "red", message, fix)])
-
-
 def offers(query: Query, account: Account, private_keys: bool) -> list[Offer]:
     """Every kind of noise that the query's `epsilon`, `rho` or `share` allows. Only the δ that is used is charged."""
     delta = exact(query.delta)
     if query.share is not None and not delta and (private_keys or query.noise == "gaussian"):
         delta = exact(query.share) * account.total.delta
     if private_keys and not delta:
-        raise _refuse(
+        raise red(
             "parameters.needs_delta",
             "Private keys pass a noisy threshold, which has a small chance δ of showing a rare one, and this query "
             "has no δ.",
@@ -45,12 +40,12 @@ def offers(query: Query, account: Account, private_keys: bool) -> list[Offer]:
     if made:
         return made
     if query.rho is not None:
-        raise _refuse(
+        raise red(
             "parameters.cost_not_expressible",
             "This ledger adds up ε and δ (basic accounting), and a ρ has no ε until a δ is chosen.",
             "Give the cost as epsilon or share, or add delta.",
         )
-    raise _refuse(
+    raise red(
         "parameters.needs_delta",
         "Gaussian noise cannot give a guarantee with δ = 0, and a cost in ε with no δ means just that.",
         'Add delta, such as 1e-7, or use noise = "laplace".',

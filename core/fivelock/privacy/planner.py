@@ -20,8 +20,7 @@ from fivelock.privacy.statistics import STATISTICS, measures_of, needs_of
 from fivelock.privacy.statistics.counts import bin_count
 from fivelock.privacy.totals import MAX_TABLE_ROWS
 from fivelock.spec.columns import MAX_GROUPS
-from fivelock.spec.errors import BadInput, Refused, nearest
-from fivelock.spec.findings import Finding
+from fivelock.spec.errors import BadInput, nearest, red
 from fivelock.spec.query import COST_FIELDS, Query
 
 __all__ = ["Context", "make_plan"]
@@ -47,22 +46,18 @@ def make_plan(query: Query, context: Context) -> Plan:
     plans = [replace(plan, definition=definition) for plan in plans if _fits(plan)]
     if not plans:
         message = "At this cost and cap the noise would not fit the 64-bit totals, and the answer would be pure noise."
-        raise _refuse("mechanism.overflow", message, "Spend more, or lower the caps.")
+        raise red("mechanism.overflow", message, "Spend more, or lower the caps.")
     if len(plans) == 1:
         return plans[0]
     laplace, gaussian = (half_widths(plan, query, context) for plan in plans)
     return plans[math.fsum(math.log(g / lap) for g, lap in zip(gaussian, laplace, strict=True)) < 0]
 
 
-def _refuse(code: str, message: str, fix: str) -> Refused:
-    return Refused([Finding(code, "red", message, fix)])
-
-
 def _checked_scope(query: Query, context: Context) -> Scope:
     unit, who = context.about.unit, context.about.unit_name
     if unit in [by.column for by in query.by] or (unit == query.column and "mode" in query.statistics):
         message = f'"{unit}" says which {who} a row is about, so each of its groups would be one {who}.'
-        raise _refuse("data.groups_by_unit", message, f"Use a column that many {context.about.units_name} share.")
+        raise red("data.groups_by_unit", message, f"Use a column that many {context.about.units_name} share.")
     for name in query.columns:
         if name not in context.columns:
             raise BadInput(
@@ -71,7 +66,7 @@ def _checked_scope(query: Query, context: Context) -> Scope:
             )
     if query.model and unit in (query.column, *query.features):
         message = f'"{unit}" says which {who} a row is about, so a model could learn nothing general from it.'
-        raise _refuse("data.groups_by_unit", message, "Leave it out of the model.")
+        raise red("data.groups_by_unit", message, "Leave it out of the model.")
     for statistic in () if query.model else query.statistics:
         if (kind := STATISTICS[statistic].kind) and (actual := context.columns[str(query.column)].kind) != kind:
             message = f'{statistic.capitalize()} needs a {kind} column, and "{query.column}" is a {actual} column.'
@@ -82,7 +77,7 @@ def _checked_scope(query: Query, context: Context) -> Scope:
     cells = scope.size * max(bin_count(query), len(query.quantiles), len(keys) if isinstance(keys, tuple) else 1)
     if cells > MAX_GROUPS:
         message = f"This query has {cells:,} groups and bins, and the limit is {MAX_GROUPS:,}."
-        raise _refuse("data.too_many_groups", message, "Group by fewer columns, or use fewer bins.")
+        raise red("data.too_many_groups", message, "Group by fewer columns, or use fewer bins.")
     return scope
 
 
@@ -117,7 +112,7 @@ def _released_limits(query: Query, context: Context, scope: Scope, limits: Limit
     """Fill in what is automatic from earlier releases, since an accuracy cannot be promised before it is known."""
     if others := [name for name in query.statistics if not STATISTICS[name].is_total]:
         message = f"The error of a {others[0]} depends on the size of each group, so it cannot be promised."
-        raise _refuse("parameters.accuracy_unavailable", message, "Give the cost as epsilon or share.")
+        raise red("parameters.accuracy_unavailable", message, "Give the cost as epsilon or share.")
     known, column, roles = context.known, str(query.column), survey_roles(query, context, limits)
     most_groups = MAX_TABLE_ROWS if scope.private else scope.size
     limits = replace(
@@ -131,7 +126,7 @@ def _released_limits(query: Query, context: Context, scope: Scope, limits: Limit
         what = "bounds" if unknown[0] == "bounds" else f"max_{unknown[0]}"
         message = f"An accuracy can be promised only when bounds and caps are known, and {what} is still automatic."
         fix = f"Give {'the bounds' if what == 'bounds' else 'max_rows'}, or first release a query that chooses {what}."
-        raise _refuse("parameters.accuracy_unavailable", message, fix)
+        raise red("parameters.accuracy_unavailable", message, fix)
     return limits
 
 
@@ -157,5 +152,5 @@ def _cheapest(query: Query, context: Context, scope: Scope, limits: Limits, accu
             low, high = (low, middle) if reaches(plan_at(family, middle)) else (middle, high)
         plans.append(plan_at(family, float(round_up(high, 5))))
     if not (plans := [plan for plan in plans if reaches(plan)]):
-        raise _refuse("parameters.accuracy_unavailable", f"No cost reaches ±{accuracy:g}.", "Ask for less accuracy.")
+        raise red("parameters.accuracy_unavailable", f"No cost reaches ±{accuracy:g}.", "Ask for less accuracy.")
     return min(plans, key=lambda plan: plan.cost.amount)

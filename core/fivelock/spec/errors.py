@@ -30,6 +30,11 @@ class Pending(Refused):
         self.args = (self.findings, id)
 
 
+def red(code: str, message: str, fix: str) -> Refused:
+    """The refusal that one red finding makes."""
+    return Refused([Finding(code, "red", message, fix)])
+
+
 def nearest(name: str, known: Iterable[str]) -> str:
     """A sentence that helps someone who wrote `name` where one of `known` belongs."""
     names = {candidate.casefold(): candidate for candidate in known}

@@ -2,8 +2,7 @@
 
 from fivelock.privacy.accounting import Account, Cost
 from fivelock.spec.dataset import Spec
-from fivelock.spec.errors import BadInput, Refused
-from fivelock.spec.findings import Finding
+from fivelock.spec.errors import BadInput, red
 from fivelock.workspace.journal import broken
 from fivelock.workspace.state import State
 from fivelock.workspace.terms import budget_words, guarantee_changes
@@ -18,20 +17,16 @@ def statement(text: str, field: str) -> str:
     return text.strip().encode(errors="replace").decode()
 
 
-def _refused(code: str, message: str, fix: str) -> Refused:
-    return Refused([Finding(code, "red", message, fix)])
-
-
 def _require_period_free(state: State) -> None:
     """Charges with no period can simply count against every period. A period's own fit no other division."""
     if any(state.charges):
-        raise _refused(
+        raise red(
             "budget.period_fixed",
             "A period's budget has been spent from, and dividing the rows another way would hand that back.",
             f"Keep a budget of {budget_words(state.terms.declared.budget)}. Its ε and δ can still be amended.",
         )
     if state.terms.partners:
-        raise _refused(
+        raise red(
             "budget.periods_unshared",
             "This dataset shares its budget with another, and a shared budget cannot have periods.",
             "Leave period out of [budget].",
@@ -46,7 +41,7 @@ def account_after(state: State, new: Spec, reason: str | None) -> Account:
     if (changed := guarantee_changes(old, new)) and state.fault:
         raise broken(state.fault)
     if changed and reason is None:
-        raise _refused(
+        raise red(
             "budget.changed" if old.budget != new.budget else "data.unit_changed",
             f'"{old.dataset.name}" is already registered, and this would change {" and ".join(changed)}.',
             "Put it back, or have a steward record the change with: fivelock amend SPEC --reason TEXT",
@@ -59,14 +54,14 @@ def account_after(state: State, new: Spec, reason: str | None) -> Account:
         return Account.open(new.budget)
     order = float(account.order) if account.rule == "renyi" else None
     if new.budget.accounting != account.rule or new.budget.order not in (None, order):
-        raise _refused(
+        raise red(
             "budget.rule_fixed",
             "Part of the budget is spent, and those charges cannot be restated under another rule or order.",
             f'Keep accounting = "{account.rule}"' + (f" and order = {order:.15g}." if order else "."),
         )
     amended = Account.open(new.budget.replace(order=order))
     if not (spent := state.spent_in(None)).within(amended.total):
-        raise _refused(
+        raise red(
             "budget.below_spent",
             f"{account.words(spent)} is already spent, and the new budget allows {amended.words(amended.total)}.",
             "Choose a budget that covers what is spent. There are no refunds.",

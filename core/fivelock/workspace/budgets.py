@@ -9,16 +9,11 @@ from collections.abc import Sequence
 from fivelock.governance.allocations import Allocation, divide
 from fivelock.ledger.events import BudgetDivided, BudgetShared, PartWithdrawn
 from fivelock.privacy.accounting import Cost
-from fivelock.spec.errors import BadInput, Refused, nearest
-from fivelock.spec.findings import Finding
+from fivelock.spec.errors import BadInput, nearest, red
 from fivelock.workspace.journal import Journal, Page, broken
 from fivelock.workspace.position import Position, position_in, today
 from fivelock.workspace.state import UNTOUCHED, State
 from fivelock.workspace.terms import budget_words
-
-
-def _refused(code: str, message: str, fix: str) -> Refused:
-    return Refused([Finding(code, "red", message, fix)])
 
 
 def _sound(page: Page) -> Position:
@@ -50,10 +45,10 @@ def require_room(page: Page, amended: State) -> None:
     old, new = page.state.terms, amended.terms
     if (old.parts or old.partners) and (old.account.rule, old.account.order) != (new.account.rule, new.account.order):
         message = "The budget is allocated or shared, and that cannot be restated under another rule or order."
-        raise _refused("budget.rule_fixed", message, "Keep the rule and the order, or withdraw the allocations first.")
+        raise red("budget.rule_fixed", message, "Keep the rule and the order, or withdraw the allocations first.")
     if not Cost().within(position_in(page, amended).within(UNTOUCHED).books.free):
         message = "The new budget would not cover what is spent and what its allocations still hold."
-        raise _refused("budget.overallocated", message, "Shrink or withdraw an allocation first.")
+        raise red("budget.overallocated", message, "Shrink or withdraw an allocation first.")
 
 
 def share(journal: Journal, other: str, reason: str) -> None:
@@ -66,19 +61,19 @@ def share(journal: Journal, other: str, reason: str) -> None:
             raise BadInput(f'There is no dataset "{other}".')
         if theirs.state.registered is None or "steward" not in theirs.roles():
             message = "Only someone who is a steward of both datasets can make them share a budget."
-            raise _refused("access.denied", message, "Ask for that role, or for whoever runs the server to do it.")
+            raise red("access.denied", message, "Ask for that role, or for whoever runs the server to do it.")
         if other in page.state.terms.partners:
             return
         sides = _sound(page), _sound(theirs)
         if any(side.state.terms.declared.budget.period for side in sides):
             message = "A budget with periods cannot be shared: the two tables may date the same rows differently."
-            raise _refused("budget.periods_unshared", message, "Keep the budgets apart, on record. They then add up.")
+            raise red("budget.periods_unshared", message, "Keep the budgets apart, on record. They then add up.")
         if page.state.terms.account != theirs.state.terms.account:
             message = f'"{other}" has another budget: {budget_words(theirs.state.terms.declared.budget)}.'
-            raise _refused("budget.not_alike", message, "Amend one budget to equal the other, then share them.")
+            raise red("budget.not_alike", message, "Amend one budget to equal the other, then share them.")
         if not page.state.terms.account.total.within(sides[0].books.free + sides[1].books.free):
             message = "Together the two have spent or allocated more than the one budget holds."
-            raise _refused("budget.overallocated", message, "Withdraw allocations, or raise both budgets, on record.")
+            raise red("budget.overallocated", message, "Withdraw allocations, or raise both budgets, on record.")
         groups = [(name, *side.state.terms.partners) for name, side in zip((journal.name, other), sides, strict=True)]
         for group, joining, side in zip(groups, reversed(groups), reversed(sides), strict=True):
             for name in group:

@@ -3,22 +3,17 @@
 from datetime import date
 
 from fivelock.ledger.events import Approved, Frozen, Rejected, StandingEnded, StandingGranted, Unfrozen
-from fivelock.spec.errors import BadInput, Refused
-from fivelock.spec.findings import Finding
+from fivelock.spec.errors import BadInput, Refused, red
 from fivelock.workspace.amending import statement
 from fivelock.workspace.journal import Journal
 from fivelock.workspace.requests import Status, case_named, status_of
 from fivelock.workspace.standing_approvals import closed, limits, standing_approvals
 
 
-def _refused(code: str, message: str, fix: str) -> Refused:
-    return Refused([Finding(code, "red", message, fix)])
-
-
 def _closed(request: str, status: Status) -> Refused:
     words = {"lapsed": "has lapsed: its plan or its data is no longer what was asked for"}
     message = f"Request {request} {words.get(status, f'is already {status}')}."
-    return _refused("approval.closed", message, "There is nothing to decide.")
+    return red("approval.closed", message, "There is nothing to decide.")
 
 
 class Officer:
@@ -59,9 +54,9 @@ class Officer:
             if (own := asker == access.key) and not (alone and access.alone):
                 waive = "With nobody else here, you may waive the review on record: fivelock approve --alone"
                 fix = waive if access.alone else "Ask another officer."
-                raise _refused("approval.own_request", "Nobody approves their own request.", fix)
+                raise red("approval.own_request", "Nobody approves their own request.", fix)
             if page.state.terms.frozen:
-                raise _refused("budget.frozen", "The dataset is frozen, so nothing is approved.", "Unfreeze it first.")
+                raise red("budget.frozen", "The dataset is frozen, so nothing is approved.", "Unfreeze it first.")
             comment = statement(comment, "comment")
             if standing:
                 most, last_day = limits(standing, page.state.terms.account, limit, until)

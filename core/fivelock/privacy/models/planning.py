@@ -11,8 +11,7 @@ from fivelock.privacy.noise import Family, Noise
 from fivelock.privacy.offers import Offer, offers
 from fivelock.privacy.plan import Limits, Plan, Step
 from fivelock.privacy.totals import MAX_TABLE_ROWS
-from fivelock.spec.errors import Refused
-from fivelock.spec.findings import Finding
+from fivelock.spec.errors import red
 from fivelock.spec.query import Query
 
 ASSUMED_UNITS = 10_000
@@ -34,7 +33,7 @@ def plan_model(query: Query, context: Context) -> Plan:
     _require_narrow(query, target, features)
     if query.accuracy is not None:
         message = "A model's error depends on the data, so it cannot be promised."
-        raise _refuse("parameters.accuracy_unavailable", message, "Give the cost as epsilon or share.")
+        raise red("parameters.accuracy_unavailable", message, "Give the cost as epsilon or share.")
     rows = 1 if context.about.one_row_per_unit or query.max_rows == "auto" else min(query.max_rows, MAX_TABLE_ROWS)
     plans = []
     for offer in offers(query, context.account, private_keys=False):
@@ -44,7 +43,7 @@ def plan_model(query: Query, context: Context) -> Plan:
             plans.append(Plan(offer.family, steps, offer.cost, Limits(target.bounds, rows), offer.conversion_delta))
     if not plans:
         message = "At this cost and cap the noise would not fit the 64-bit totals, and the model would be pure noise."
-        raise _refuse("mechanism.overflow", message, "Spend more, or lower max_rows.")
+        raise red("mechanism.overflow", message, "Spend more, or lower max_rows.")
     return min(plans, key=lambda plan: cell_noise(plan.family, plan.amount / 8, len(features)))
 
 
@@ -57,22 +56,18 @@ def histogram_width(target: Variable, features: Sequence[Variable], bins: int) -
     return sum(each.width if each.keys else bins for each in features) * (1 if target.keys else 2)
 
 
-def _refuse(code: str, message: str, fix: str) -> Refused:
-    return Refused([Finding(code, "red", message, fix)])
-
-
 def _require_narrow(query: Query, target: Variable, features: Sequence[Variable]) -> None:
     classes = len(target.keys)
     if classes > MOST_CLASSES:
         message = f'"{target.column}" has {classes:,} keys, and a model predicts at most {MOST_CLASSES} classes.'
-        raise _refuse("data.model_too_wide", message, "Predict a column with fewer keys.")
+        raise red("data.model_too_wide", message, "Predict a column with fewer keys.")
     if query.model == "decision_tree":
         width, what = histogram_width(target, features, 8), "totals for each node"
     else:
         width, what = (1 + sum(each.width for each in features)) * (classes if classes > 2 else 1), "coefficients"
     if width > WIDEST:
         message = f"This model would have {width:,} {what}, and the limit is {WIDEST}."
-        raise _refuse("data.model_too_wide", message, "Leave out some features, those with many keys first.")
+        raise red("data.model_too_wide", message, "Leave out some features, those with many keys first.")
 
 
 def _shares(query: Query, offer: Offer, features: Sequence[Variable], numeric: bool, units: int) -> dict[str, float]:
