@@ -6,20 +6,20 @@ from dataclasses import dataclass, replace
 from fivelock.locks import budget, data, parameters, periods
 from fivelock.locks.checking import lights_of
 from fivelock.locks.facts import Facts
-from fivelock.locks.result import light_json
+from fivelock.locks.result import Verdict, light_json
 from fivelock.locks.words import one
 from fivelock.privacy.accounting import Cost
 from fivelock.privacy.claims import price
 from fivelock.spec.claims import Claim, is_round
 from fivelock.spec.dataset import About
 from fivelock.spec.errors import Refused
-from fivelock.spec.findings import Finding, Light, Status, worst
+from fivelock.spec.findings import Finding, Light
 
 _AUDITED_CLEAN = {"opendp": "OpenDP 0.16", "pydp": "PyDP 1.1.5"}
 
 
 @dataclass(frozen=True)
-class ClaimCheck:
+class ClaimCheck(Verdict):
     """Made from public facts, at no cost."""
 
     claim: Claim
@@ -31,18 +31,6 @@ class ClaimCheck:
     figures: Mapping[str, float]
     approval: tuple[str, ...] = ()
     """Why it would wait for an officer; nothing where it would not."""
-
-    @property
-    def status(self) -> Status:
-        return worst(light.status for light in self.lights)
-
-    @property
-    def findings(self) -> tuple[Finding, ...]:
-        return tuple(finding for light in self.lights for finding in light.findings)
-
-    @property
-    def refusals(self) -> tuple[Finding, ...]:
-        return tuple(finding for finding in self.findings if finding.status == "red")
 
     def to_json(self) -> dict[str, object]:
         return {

@@ -28,8 +28,26 @@ def light_json(light: Light) -> dict[str, object]:
     return {"lock": light.lock, "status": light.status, "findings": [finding_json(each) for each in light.findings]}
 
 
+class Verdict:
+    """What five lights come to."""
+
+    lights: tuple[Light, ...]
+
+    @property
+    def status(self) -> Status:
+        return worst(light.status for light in self.lights)
+
+    @property
+    def findings(self) -> tuple[Finding, ...]:
+        return tuple(finding for light in self.lights for finding in light.findings)
+
+    @property
+    def refusals(self) -> tuple[Finding, ...]:
+        return tuple(finding for finding in self.findings if finding.status == "red")
+
+
 @dataclass(frozen=True)
-class Check:
+class Check(Verdict):
     """Made from public facts, at no cost. Iterating gives the five lights."""
 
     query: Query
@@ -52,18 +70,6 @@ class Check:
 
     def __iter__(self) -> Iterator[Light]:
         return iter(self.lights)
-
-    @property
-    def status(self) -> Status:
-        return worst(light.status for light in self.lights)
-
-    @property
-    def findings(self) -> tuple[Finding, ...]:
-        return tuple(finding for light in self.lights for finding in light.findings)
-
-    @property
-    def refusals(self) -> tuple[Finding, ...]:
-        return tuple(finding for finding in self.findings if finding.status == "red")
 
     def to_json(self) -> dict[str, object]:
         forecast = self.forecast

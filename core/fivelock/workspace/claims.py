@@ -146,27 +146,10 @@ def review_claims(position: Position, claims: Sequence[Claim]) -> Claims:
 
 
 def _facts(position: Position, claim: Claim) -> locks.Facts:
-    state, terms = position.state, position.state.terms
-    rule = terms.declared.budget.period
+    rule = position.state.terms.declared.budget.period
     if problem := period_problem(claim.period, rule.every if rule else None):
         raise BadInput(f'Record "{claim.title}": period: {problem}')
-    return locks.Facts(
-        context=state.context,
-        budget=terms.declared.budget,
-        balance=state.balance_in(claim.period),
-        overrides=terms.overrides,
-        bias={},
-        earlier=(),
-        replay=False,
-        cache=Path(),  # Lock 3 has nothing to test.
-        fault=position.fault,
-        allowances=position.within(claim.period).books.allowances(position.known_as),
-        frozen=terms.frozen,
-        deleted=terms.deleted,
-        lifetime=state.lifetime,
-        periods=terms.periods,
-        erased=terms.erased,
-    )
+    return position.within(claim.period).facts(cache=Path())  # Lock 3 has nothing to test.
 
 
 def _after(position: Position, body: Recorded) -> Position:

@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime
+from pathlib import Path
 
 from fivelock.governance.allocations import Allocated, Books, balances, least
-from fivelock.locks.facts import Allowance
+from fivelock.locks.facts import Allowance, Facts
 from fivelock.privacy.accounting import Balance
 from fivelock.workspace.holdings import Origin
 from fivelock.workspace.journal import Journal, Page
@@ -54,6 +55,27 @@ class Position:
         """For planning: the whole budget, with only what this person can draw on left of it."""
         account = self.state.terms.account
         return Balance(account, account.total - self.largest.left)
+
+    def facts(self, cache: Path) -> Facts:
+        """What the locks judge any charge by, a query's or a claim's."""
+        state, terms = self.state, self.state.terms
+        return Facts(
+            context=state.context,
+            budget=terms.declared.budget,
+            balance=state.balance_in(self.period),
+            overrides=terms.overrides,
+            bias={},
+            earlier=(),
+            replay=False,
+            cache=cache,
+            fault=self.fault,
+            allowances=self.books.allowances(self.known_as),
+            frozen=terms.frozen,
+            deleted=terms.deleted,
+            lifetime=state.lifetime,
+            periods=terms.periods,
+            erased=terms.erased,
+        )
 
 
 def position_of(journal: Journal, state: State | None = None) -> Position:

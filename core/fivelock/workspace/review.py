@@ -71,28 +71,19 @@ def review(position: Position, asks: Sequence[Ask], cache: Path, *, wait: bool =
     balances = {period: state.balance_in(period) for period in periods}
     all_books = {period: position.within(period).books for period in periods}
     bias = {period: state.bias_in(period) if period else state.bias for period in periods}
+    spark = address_of(Home(cache.parent), terms, position.offered)
+    common = replace(position.facts(cache), earlier=state.earlier, spark=spark, wait=wait)
     fresh: set[str | None] = set()
     for ask in asks:
         key, period = replay_key(ask.query, terms), ask.query.period
         balance, books = balances[period], all_books[period]
-        facts = locks.Facts(
-            context=state.context,
-            budget=terms.declared.budget,
+        facts = replace(
+            common,
             balance=balance,
-            overrides=terms.overrides,
-            bias=bias[period],
-            earlier=state.earlier,
-            replay=key is not None and (key in state.replays or key in fresh),
-            cache=cache,
-            fault=position.fault,
             allowances=books.allowances(position.known_as),
-            frozen=terms.frozen,
-            deleted=terms.deleted,
             lifetime=lifetime,
-            periods=terms.periods,
-            erased=terms.erased,
-            spark=address_of(Home(cache.parent), terms, position.offered),
-            wait=wait,
+            bias=bias[period],
+            replay=key is not None and (key in state.replays or key in fresh),
         )
         check = locks.check(ask.query, facts)
         found.append(Reviewed(ask, key, check))
