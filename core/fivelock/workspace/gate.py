@@ -77,7 +77,7 @@ def _permit(journal: Journal, state: State, claimed: Claims, fresh: Sequence[Rev
 
 def _measure(home: Home, state: State, fresh: Sequence[Reviewed]) -> list[Unpaid]:
     context, unpaid = state.context, []
-    holding = holdings.folder_of(home, context.about.name) / state.terms.holding
+    holding = holdings.holding_of(home, state.terms)
     with (
         home.scratch() as temp,
         pinned_rows(home, state.terms, holdings.pin(holding, temp)) as pinned,

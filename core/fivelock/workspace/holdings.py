@@ -24,6 +24,7 @@ from fivelock.spec.errors import BadInput
 from fivelock.tables import open_table, sweep
 from fivelock.workspace.home import Home
 from fivelock.workspace.storage import connect, forgotten
+from fivelock.workspace.terms import Terms
 
 ROWS = "rows.parquet"
 PIN = "pin.json"
@@ -51,6 +52,11 @@ class Origin:
 
 def folder_of(home: Home, name: str) -> Path:
     return home.datasets / hashlib.sha256(name.encode()).hexdigest()[:32]
+
+
+def holding_of(home: Home, terms: Terms) -> Path:
+    """The one in force under these terms."""
+    return folder_of(home, terms.declared.dataset.name) / terms.holding
 
 
 def _children(folder: Path) -> list[Path]:

@@ -46,7 +46,7 @@ def unanswered(home: Home, journal: Journal) -> tuple[str, ...]:
     own = journal.state().terms
     if own.deleted or own.spark or own.declared.dataset.unit is None:
         return ()
-    found, rows = [], holdings.folder_of(home, journal.name) / own.holding
+    found, rows = [], holdings.holding_of(home, own)
     for name in journal.datasets(Registered.kind):
         if name in (journal.name, *own.partners, *own.apart):
             continue
@@ -57,6 +57,6 @@ def unanswered(home: Home, journal: Journal) -> tuple[str, ...]:
         with suppress(BadInput, Refused):
             terms = journal.of(name).state().terms
             comparable = not terms.deleted and not terms.spark and terms.declared.dataset.unit is not None
-            if comparable and _overlap(home, rows, holdings.folder_of(home, name) / terms.holding):
+            if comparable and _overlap(home, rows, holdings.holding_of(home, terms)):
                 found.append(name)
     return tuple(found)

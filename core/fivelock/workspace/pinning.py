@@ -56,7 +56,7 @@ def propose(
     """With no `source` and not `anew`, the version stays, and the table must still hold it."""
     if declared.dataset.retention != Retention():
         raise BadInput("dataset.retention: Fivelock stores no row of a table on Spark, so it erases none. Remove it.")
-    held = remote.holding_of(home, terms) if terms and terms.spark and not terms.deleted else None
+    held = holdings.holding_of(home, terms) if terms and terms.spark and not terms.deleted else None
     earlier = remote.read_pin(held) if held and holdings.is_whole(held) else None
     if source:
         where, _ = remote.admit(home, access, source)

@@ -24,6 +24,7 @@ from fivelock.workspace.deleting import erase_confidential
 from fivelock.workspace.holdings import ROWS, Gone, Origin
 from fivelock.workspace.home import Home
 from fivelock.workspace.journal import ATTEMPTS, WORKSPACE, Journal, unsettled
+from fivelock.workspace.recognising import digests, holders, marks, same_table
 from fivelock.workspace.requests import approval_of, for_change, is_usable
 from fivelock.workspace.retention import carried, carry_over
 from fivelock.workspace.rulebook import policy_in
@@ -62,29 +63,6 @@ class Proposal:
     @property
     def state(self) -> State:
         return reduce(supposing, self.bodies, self.before)
-
-
-def remember_look(home: Home, table: Table) -> None:
-    """A file has no ledger yet, so a look at it is noted here, and recorded when the table is registered."""
-    with home.explaining():
-        home.inspected.mkdir(mode=0o700, exist_ok=True)
-        (home.inspected / table.digest.reveal()).touch(mode=0o600)
-
-
-def digests(table: Table, source: object) -> tuple[str, ...]:
-    """What tells a table again: its content and, since a read setting can change that, the file that it came from."""
-    part = source_hash(source, ReadSettings(sheet=table.settings.sheet, table=table.settings.table))
-    return table.digest.reveal(), *([f"file-{part}"] if part else [])
-
-
-def marks(table: Table, source: object) -> tuple[str, ...]:
-    """What tells this very table again, cell for cell, and then its file."""
-    return table.checksum.reveal(), *digests(table, source)[1:]
-
-
-def holders(home: Home, ledger: Ledger, known_by: tuple[str, ...]) -> list[str]:
-    """The datasets that have ever held a table with any of these digests."""
-    return [name for name in ledger.datasets(Registered.kind) if holdings.digests_of(home, name) & {*known_by}]
 
 
 class Registrar:
@@ -331,7 +309,3 @@ def _require_columns(table: Table, declared: Spec) -> None:
             table.reading(name)
         except BadInput as error:
             raise BadInput(f"{field}: {error}") from None
-
-
-def same_table(one: Table, other: Table) -> bool:
-    return one.checksum.reveal() == other.checksum.reveal() and one.settings == other.settings

@@ -84,16 +84,12 @@ def write_pin(holding: Path, pin: Pin) -> None:
     (holding / PIN).write_text(json.dumps(TypeAdapter(Pin).dump_python(pin, mode="json")), encoding="utf-8")
 
 
-def holding_of(home: Home, terms: Terms) -> Path:
-    return holdings.folder_of(home, terms.declared.dataset.name) / terms.holding
-
-
 def address_of(home: Home, terms: Terms, offered: Origin | None) -> Callable[[], str] | None:
     """For lock 3, which reports it if the address cannot be had. `offered` is not yet registered."""
 
     def address() -> str:
         try:
-            return whereabouts(offered or holdings.read_origin(holding_of(home, terms))).reach(home).spark
+            return whereabouts(offered or holdings.read_origin(holdings.holding_of(home, terms))).reach(home).spark
         except Gone:
             raise holdings.lost(terms.declared.dataset.name) from None
 
@@ -106,6 +102,6 @@ def pinned_rows(home: Home, terms: Terms, folder: Path, offered: Origin | None =
     if not terms.spark:
         yield folder / holdings.ROWS
         return
-    origin = offered or holdings.read_origin(holding_of(home, terms))
+    origin = offered or holdings.read_origin(holdings.holding_of(home, terms))
     with snapshot(whereabouts(origin).reach(home), terms.declared, read_pin(folder)) as rows:
         yield rows

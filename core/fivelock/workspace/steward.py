@@ -62,7 +62,7 @@ def _material(home: Home, state: State, proposal: Proposal | None = None) -> Ite
     name, terms = state.context.about.name, state.terms
     with home.scratch() as temp, ExitStack() as stack:
         try:
-            folder = (proposal and proposal.draft) or holdings.pin(holdings.folder_of(home, name) / terms.holding, temp)
+            folder = (proposal and proposal.draft) or holdings.pin(holdings.holding_of(home, terms), temp)
             rows = stack.enter_context(remote.pinned_rows(home, terms, folder, proposal.origin if proposal else None))
         except holdings.Gone:
             raise holdings.lost(name) from None
@@ -95,7 +95,7 @@ class Steward:
         state = record_look(self._journal, "the table's profile and rows")
         if state.terms.deleted:
             raise holdings.lost(self._journal.name)
-        return open_table(holdings.folder_of(self._home, self._journal.name) / state.terms.holding)
+        return open_table(holdings.holding_of(self._home, state.terms))
 
     def findings(self) -> Confidential[tuple[Finding, ...]]:
         from fivelock.diagnostics import data_findings
@@ -177,7 +177,7 @@ class Steward:
 
     def kept_versions(self) -> tuple[int, ...]:
         """The superseded versions that `update` can go back to."""
-        return kept_versions(holdings.folder_of(self._home, self._journal.name) / self._journal.state().terms.holding)
+        return kept_versions(holdings.holding_of(self._home, self._journal.state().terms))
 
     def refresh(self) -> None:
         """Make what the dataset's table on Spark now holds a new version, if that differs from the one in force."""
@@ -190,7 +190,7 @@ class Steward:
         if not (terms := self._journal.state().terms).spark:
             raise BadInput(f'"{self._journal.name}" is not on Spark.')
         try:
-            return remote.read_pin(remote.holding_of(self._home, terms)).kinds
+            return remote.read_pin(holdings.holding_of(self._home, terms)).kinds
         except holdings.Gone:
             raise holdings.lost(self._journal.name) from None
 

@@ -18,7 +18,8 @@ from fivelock.tables.following import names_in
 from fivelock.workspace import holdings
 from fivelock.workspace.home import Home
 from fivelock.workspace.journal import ATTEMPTS, Journal, broken, unsettled
-from fivelock.workspace.registration import Offer, Registrar, digests, marks, same_table
+from fivelock.workspace.recognising import digests, marks, same_table
+from fivelock.workspace.registration import Offer, Registrar
 from fivelock.workspace.retention import kept_versions, open_version
 from fivelock.workspace.staging import Progress, copied, read_into, require_readable
 from fivelock.workspace.state import State
@@ -130,7 +131,7 @@ def _attempt(
     if state.fault:
         raise broken(state.fault)
     terms, wish, declared = state.terms, delivery.wish, _amended(state, delivery)
-    held = holdings.folder_of(home, journal.name) / terms.holding
+    held = holdings.holding_of(home, terms)
     stored = open_table(holdings.pin(held, temp))
     if terms.deleted or (origin := holdings.read_origin(held)) is None:
         raise holdings.Gone

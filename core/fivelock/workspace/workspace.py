@@ -23,8 +23,9 @@ from fivelock.workspace.holdings import open_ledger
 from fivelock.workspace.home import Home, system_user
 from fivelock.workspace.journal import ATTEMPTS, WORKSPACE, Journal, unsettled
 from fivelock.workspace.position import position_of
+from fivelock.workspace.recognising import digests, holders, remember_look
 from fivelock.workspace.refusing import require_claims_passing, require_passing
-from fivelock.workspace.registration import Offer, Proposal, Registrar, digests, holders, remember_look
+from fivelock.workspace.registration import Offer, Proposal, Registrar
 from fivelock.workspace.release import Release
 from fivelock.workspace.remote import admit
 from fivelock.workspace.review import Reviewed, costed, review

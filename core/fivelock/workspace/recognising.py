@@ -1,0 +1,36 @@
+"""Knowing a table again, so that it gets neither a second budget nor a needless version. All of it is confidential."""
+
+from fivelock.ledger import Ledger
+from fivelock.ledger.events import Registered
+from fivelock.spec.reading import ReadSettings
+from fivelock.tables import Table
+from fivelock.workspace import holdings
+from fivelock.workspace.home import Home
+from fivelock.workspace.staging import source_hash
+
+
+def digests(table: Table, source: object) -> tuple[str, ...]:
+    """What tells a table again: its content and, since a read setting can change that, the file that it came from."""
+    part = source_hash(source, ReadSettings(sheet=table.settings.sheet, table=table.settings.table))
+    return table.digest.reveal(), *([f"file-{part}"] if part else [])
+
+
+def marks(table: Table, source: object) -> tuple[str, ...]:
+    """What tells this very table again, cell for cell, and then its file."""
+    return table.checksum.reveal(), *digests(table, source)[1:]
+
+
+def holders(home: Home, ledger: Ledger, known_by: tuple[str, ...]) -> list[str]:
+    """The datasets that have ever held a table with any of these digests."""
+    return [name for name in ledger.datasets(Registered.kind) if holdings.digests_of(home, name) & {*known_by}]
+
+
+def same_table(one: Table, other: Table) -> bool:
+    return one.checksum.reveal() == other.checksum.reveal() and one.settings == other.settings
+
+
+def remember_look(home: Home, table: Table) -> None:
+    """A file has no ledger yet, so a look at it is noted here, and recorded when the table is registered."""
+    with home.explaining():
+        home.inspected.mkdir(mode=0o700, exist_ok=True)
+        (home.inspected / table.digest.reveal()).touch(mode=0o600)
