@@ -12,7 +12,7 @@ from fivelock.report.pdf import to_pdf
 from fivelock.report.sealing import seal
 from fivelock.tables.export import to_csv
 from fivelock.workspace import Workspace
-from fivelock.workspace.extract import extract, to_frame
+from fivelock.workspace.extract import chosen, lines_of, to_frame
 from fivelock_dashboard.session import workspace
 from tests.dashboard.driving import Screen, register
 
@@ -201,12 +201,12 @@ def test_the_ledger_filters_and_its_balance_still_counts_every_charge(dataset):
     assert "No event matches" in screen.text()
 
     day = date.fromisoformat(dataset.entries()[2].at[:10])
-    lines = extract(dataset.entries(), day, day, ["=Ana"], ["release"])
+    lines = chosen(lines_of(dataset.entries()), day, day, ["=Ana"], ["release"])
     (row,) = csv.DictReader(io.StringIO(to_csv(to_frame(lines, dataset.balance().account)).decode("utf-8-sig")))
     figures = [float(row[name]) for name in ("charge_epsilon", "share", "spent_epsilon", "share_left")]
     assert (row["actor"], figures) == ("'=Ana", pytest.approx([0.6, 0.2, 0.9, 0.7]))
     with pytest.raises(BadInput, match="Swap them"):
-        extract(dataset.entries(), tomorrow, day)
+        chosen(lines, tomorrow, day, (), ())
 
 
 def test_the_report_page_explains_bad_dates_and_never_sends_a_confidential_edition(dataset):

@@ -4,7 +4,7 @@ Every expression gives a finite number on every row, so no cell can raise an err
 can see another row. Privacy does not rest on them: the engine caps each unit's whole vector, whatever they give.
 """
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Literal, TypeAlias, get_args
 
@@ -146,9 +146,3 @@ def walk(roots: Iterable[Expression]) -> Iterator[Expression]:
 
     for root in tuple(roots):
         yield from visit(root)
-
-
-def columns_of(roots: Iterable[Expression]) -> Mapping[str, Literal["number", "category"]]:
-    """The columns that the expressions read, with the type that each must have."""
-    leaves = (node for node in walk(roots) if isinstance(node, Number | ByKey))
-    return {leaf.column: "number" if isinstance(leaf, Number) else "category" for leaf in leaves}

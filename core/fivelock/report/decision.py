@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from fivelock.charts.labels import plain
+from fivelock.locks.words import counted
 from fivelock.report.evidence import Evidence
-from fivelock.report.facts import counted
 from fivelock.spec.answers import Answers
 
 _LONGEST = 220

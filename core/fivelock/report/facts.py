@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Mapping
 from fivelock.charts.labels import percent, shorten
 from fivelock.locks.bias import NOT_ASSESSED
 from fivelock.locks.periods import protected_in
+from fivelock.locks.words import counted
 from fivelock.report.evidence import Evidence
 from fivelock.report.guarantee import figure
 from fivelock.report.items import Said
@@ -23,10 +24,6 @@ def _named(names: Iterable[str]) -> str:
     listed = [f"“{shorten(name, 60)}”" for name in names]
     more = f" and {len(listed) - _MOST_NAMES:,} more" if len(listed) > _MOST_NAMES else ""
     return ", ".join(listed[:_MOST_NAMES]) + more
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
 class Facts:

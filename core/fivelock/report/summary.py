@@ -81,7 +81,7 @@ def _lock(name: LockName, evidence: Evidence) -> Lock:
     kinds: dict[tuple[object, ...], list[tuple[int, Finding]]] = {}
     for number, release in evidence.numbered:
         light = next(light for light in release.lights if light.lock == name)
-        findings = [_standing(finding, release, evidence) for finding in light.findings]
+        findings = [_settled(finding, release, evidence) for finding in light.findings]
         tally[worst(finding.status for finding in findings)] += 1
         for finding in findings:
             if finding.status != "green" or not finding.code.startswith(_NOT_EVIDENCE):
@@ -113,7 +113,7 @@ def _attested(name: LockName, evidence: Evidence, tally: Counter[Status]) -> lis
     return [_point(name, found, "record") for found in kinds.values()]
 
 
-def _standing(finding: Finding, release: Release, evidence: Evidence) -> Finding:
+def _settled(finding: Finding, release: Release, evidence: Evidence) -> Finding:
     """A verdict on clipping also settles earlier releases, if they read the same rows within the same bounds."""
     column = release.query.column or ""
     if finding.code != NOT_ASSESSED or column not in evidence.bias or release.version != evidence.version:

@@ -177,13 +177,11 @@ class Dataset:
         body = (case := case_named(state, request)).body
         if body.asker != journal.access.key:
             raise denied("An approval is for the person who asked.", "Make a request of your own.")
-        if body.claims:
+        if body.change is None:
             # An approval is used once, and only a reference would stop a second charge.
             claims = [] if case.used else collectable(body.claims)
             asks = [Ask(each.query, each.planned) for each in body.queries]
             return release_all(self._home, journal, asks, claims=claims)
-        if body.change is None:
-            return release_all(self._home, journal, [Ask(each.query, each.planned) for each in body.queries])
         if status_of(case, state) == "lapsed":
             raise BadInput(f"Request {request} has lapsed: the dataset has changed since. Ask for the change again.")
         if not case.used:

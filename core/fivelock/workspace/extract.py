@@ -23,18 +23,8 @@ class Line:
     """Over the whole ledger up to here, whatever was filtered out. With periods, in the one last charged."""
 
 
-def extract(
-    entries: Sequence[Entry],
-    start: date | None = None,
-    end: date | None = None,
-    people: Sequence[str] = (),
-    kinds: Sequence[str] = (),
-) -> tuple[Line, ...]:
-    """`entries` is the whole ledger. Days are in UTC, and both count. No people, or no kinds, means all."""
-    return chosen(lines_of(entries), start, end, people, kinds)
-
-
 def lines_of(entries: Sequence[Entry]) -> tuple[Line, ...]:
+    """`entries` is the whole ledger."""
     lines, charges, last = [], dict[str | None, Cost](), None
     for entry in entries:
         if entry.cost:
@@ -48,6 +38,7 @@ def lines_of(entries: Sequence[Entry]) -> tuple[Line, ...]:
 def chosen(
     lines: Sequence[Line], start: date | None, end: date | None, people: Sequence[str], kinds: Sequence[str]
 ) -> tuple[Line, ...]:
+    """Days are in UTC, and both count. No people, or no kinds, means all."""
     if start and end and start > end:
         raise BadInput(f"The first day, {start}, is after the last, {end}. Swap them.")
     first, last = str(start or date.min), str(end or date.max)

@@ -157,13 +157,8 @@ class State:
                     verdicts[body.query.column] = verdict
         return verdicts
 
-    @cached_property
-    def drawn(self) -> Mapping[str, Cost]:
-        """All that was ever paid from each allocation, by its name."""
-        return self.drawn_in(None)
-
     def drawn_in(self, period: str | None) -> Mapping[str, Cost]:
-        """The part of that which counts against this period."""
+        """What each allocation, by its name, has paid that counts against this period. With None, all it ever paid."""
         drawn: dict[str, Cost] = {}
         for body in (record.body for record in self.records if isinstance(record.body, Released | Recorded)):
             if body.part is not None and (period is None or body.period in (None, period)):
