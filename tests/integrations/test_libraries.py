@@ -106,6 +106,21 @@ def test_as_the_default_each_fold_pays_a_forest_pays_once_and_bounds_must_be_giv
     assert charges(dataset) == [0.1, 0.1, 0.2, 0.2]
 
 
+def test_a_model_that_was_made_before_the_block_pays_inside_it(accountant):
+    from diffprivlib.models import GaussianNB
+    from sklearn.base import clone
+
+    ledger, dataset = accountant
+    model = GaussianNB(epsilon=0.4, bounds=(0, 1))
+    with ledger:
+        model.fit(FEATURES, LABELS)
+        clone(model).fit(FEATURES, LABELS)
+        with pytest.raises(Refused, match="too little"):
+            model.fit(FEATURES, LABELS)
+    model.fit(FEATURES, LABELS)
+    assert charges(dataset) == [0.4, 0.4]
+
+
 def test_a_saved_model_predicts_and_cannot_train_for_free(accountant):
     from diffprivlib.models import GaussianNB
 

@@ -46,6 +46,11 @@ class LedgerAccountant(BudgetAccountant):  # type: ignore[misc]
         self._blocks.append(block := ExitStack())
         if (before := self.pop_default()) is not None:
             block.callback(before.set_default)
+            if type(before) is BudgetAccountant:
+                # A model takes the default when it is made, so one from before the block would train in it for free.
+                vars(before).update(check=self.check, spend=self.spend)
+                block.callback(delattr, before, "check")
+                block.callback(delattr, before, "spend")
         block.callback(self.pop_default)
         self.set_default()
         block.enter_context(warnings.catch_warnings(action="error", category=PrivacyLeakWarning))
