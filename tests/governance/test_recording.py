@@ -1,6 +1,7 @@
 """A release made elsewhere passes the same locks and review as a query, and is charged to the same budget."""
 
 import json
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from fractions import Fraction
@@ -183,6 +184,25 @@ def test_a_run_id_replays_after_the_data_has_changed(table, fivelock, save):
     write_csv(table, people(shift=1))
     assert run("monday") == {**first, "replayed": True, "cost": {"epsilon": 0, "delta": 0}}
     assert run("tuesday")["version"] == 2
+
+
+@pytest.mark.parametrize(("dies_in", "version"), [("pay", 2), ("with_estimates", 1)])
+def test_a_run_that_dies_beside_its_charge_pays_once(table, laptop, monkeypatch, dies_in, version):
+    spec = spec_of(table, count())
+    with monkeypatch.context() as patch:
+        patch.setattr(f"fivelock.workspace.gate.{dies_in}", lambda *_: sys.exit(1))
+        with pytest.raises(SystemExit):
+            laptop.run(spec, run_id="monday")
+    write_csv(table, people(shift=1))
+    (retry,) = laptop.run(spec, run_id="monday")
+    assert (retry.version, spent(laptop.dataset("staff"))) == (version, 0.1)
+
+
+def test_a_run_that_cannot_be_noted_is_not_charged(table, laptop):
+    (laptop.folder / "runs").touch()
+    with pytest.raises(BadInput, match="could pay twice"):
+        laptop.run(spec_of(table, count()), run_id="monday")
+    assert spent(laptop.dataset("staff")) == 0
 
 
 def test_the_report_marks_them_and_verify_recomputes_their_cost(rows):

@@ -4,6 +4,7 @@ An answer that cannot be committed is dropped unseen, for a reason that is publi
 """
 
 from collections.abc import Sequence
+from pathlib import Path
 
 from fivelock import locks
 from fivelock.engine.choice import open_source
@@ -23,17 +24,23 @@ from fivelock.workspace.release import Release, release_of
 from fivelock.workspace.remote import pinned_rows
 from fivelock.workspace.requests import approval_of, for_queries
 from fivelock.workspace.review import Ask, Reviewed, review
+from fivelock.workspace.run_notes import write_note
 from fivelock.workspace.standing_approvals import covering
 from fivelock.workspace.state import State
 
 
 @collector_paused()
 def release_all(
-    home: Home, journal: Journal, asks: Sequence[Ask], analysis: str | None = None, claims: Sequence[Claim] = ()
+    home: Home,
+    journal: Journal,
+    asks: Sequence[Ask],
+    analysis: str | None = None,
+    claims: Sequence[Claim] = (),
+    note: Path | None = None,
 ) -> tuple[Release, ...]:
     """Where this reruns a saved `analysis`, its standing approval may take the place of a request.
 
-    The `claims` are recorded with the answers, or not at all.
+    The `claims` are recorded with the answers, or not at all. A run's `note` is written before anything is paid.
     """
     missing = None
     for _ in range(ATTEMPTS):
@@ -43,6 +50,8 @@ def release_all(
         require_claims_passing(journal, claimed)
         reviews = review(claimed.after, asks, home.cache)
         require_passing(journal, reviews)
+        if note:
+            write_note(note, [each.key for each in reviews])
 
         if not (fresh := [each for each in reviews if not each.check.replay]):
             if claimed.due:

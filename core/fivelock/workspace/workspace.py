@@ -30,6 +30,7 @@ from fivelock.workspace.release import Release
 from fivelock.workspace.remote import admit
 from fivelock.workspace.review import Reviewed, costed, review
 from fivelock.workspace.rulebook import policy_in, set_policy
+from fivelock.workspace.run_notes import note_of, noted_answers
 from fivelock.workspace.staging import Progress, Staged, require_readable
 from fivelock.workspace.state import State
 from fivelock.workspace.steward import Examination, Steward, examine, overridden
@@ -152,14 +153,19 @@ class Workspace:
         share: float | None = None,
         overrides: Mapping[str, str] | None = None,
         progress: Progress | None = None,
+        run_id: str | None = None,
     ) -> tuple[Release, ...]:
         """Register the spec and release all its queries. Where a lock is red, nothing is registered or changed.
 
         `share` of the budget is split among the queries that have no cost. `overrides` gives a steward's reason for
-        each policy finding that is to be overridden.
+        each policy finding that is to be overridden. A retry with the same `run_id` replays even after the data has
+        changed.
         """
         journal, registrar = self._journal(spec.dataset.name).needing("steward"), self._registrar(spec.dataset.name)
         wanted = [overridden(code, reason) for code, reason in (overrides or {}).items()]
+        note = note_of(self._home, spec, share, run_id) if run_id else None
+        if note and (earlier := noted_answers(journal, spec, note)) is not None:
+            return earlier
         for _ in range(ATTEMPTS):
             with registrar.proposing(Offer(spec, progress=progress)) as proposal:
                 new = [each for each in wanted if proposal.state.terms.overrides.get(each.code) != each.reason]
@@ -171,7 +177,7 @@ class Workspace:
                     continue
             if progress:
                 progress("Answering", 1.0)
-            return release_all(self._home, journal, [each.ask for each in reviews], claims=spec.claims)
+            return release_all(self._home, journal, [each.ask for each in reviews], claims=spec.claims, note=note)
         raise unsettled(journal.name)
 
     def open_demo(self) -> Dataset:
