@@ -1,4 +1,4 @@
-"""The made-up tables and packages that some pages take as given. Each function returns the page's Python names."""
+"""The made-up tables and packages that some pages take as given. Each is made in the current folder."""
 
 import random
 import sys
@@ -7,8 +7,9 @@ from pathlib import Path
 
 import pandas as pd
 
+import fivelock
 from fivelock import Workspace, load_spec
-from tests.docs.examples import examples_of, save
+from tests.docs.examples import examples_of, follow, save
 
 _SURVEY = """
 [dataset]
@@ -35,6 +36,12 @@ site.keys = ["north", "south"]
 """
 
 
+def tutorial():
+    names = {}
+    for example in examples_of("tutorial"):
+        follow(example, names)
+
+
 def survey():
     draw, columns = random.Random(1), tomllib.loads(_SURVEY)["columns"]
     rows = pd.DataFrame(
@@ -45,10 +52,10 @@ def survey():
     )
     rows.to_csv("survey.csv", index=False)
     Path("survey.toml").write_text(_SURVEY)
-    return {"dataset": Workspace().register(load_spec("survey.toml")), "rows": rows}
+    Workspace().register(load_spec("survey.toml"))
 
 
-def survey_and_package():
+def package():
     """The page's own package, as pip would leave it."""
     for example in examples_of("custom-statistics"):
         if "file" in example.marks:
@@ -59,7 +66,6 @@ def survey_and_package():
     lines = [f"[{group}]\n{name} = {target}\n" for group, each in points.items() for name, target in each.items()]
     (info / "entry_points.txt").write_text("".join(lines))
     sys.path.insert(0, str(Path.cwd()))
-    return survey()
 
 
 def _month(name, month, wards=("surgery", "medicine"), patients=range(240)):
@@ -69,7 +75,6 @@ def _month(name, month, wards=("surgery", "medicine"), patients=range(240)):
 
 def january():
     _month("january.csv", 1)
-    return {}
 
 
 def visits():
@@ -77,24 +82,30 @@ def visits():
     january()
     save(examples_of("periods")[0])
     _month("february.csv", 2)
-    return {"dataset": Workspace().register(load_spec("visits.toml"))}
+    Workspace().register(load_spec("visits.toml"))
 
 
-def visits_with_faults():
-    names = visits()
+def faulty_months():
     _month("february.csv", 2, wards=("surgery", "medicine", "ICU"))
     _month("march.csv", 3, patients=range(240, 340))
     _month("april.csv", 4, wards=("surgery", "maternity"))
     _month("late.csv", 1, patients=range(400, 410))
-    return names
 
 
-GIVEN = {
-    "models": survey,
-    "experiments": survey,
-    "integrations": survey,
-    "custom-statistics": survey_and_package,
+STARTS = {
+    **dict.fromkeys(("models", "experiments", "integrations", "custom-statistics"), survey),
+    **dict.fromkeys(("saved", "updates"), visits),
     "periods": january,
-    "saved": visits,
-    "updates": visits_with_faults,
 }
+"""Where a page starts, if not at the tutorial's end. Each is made once, and copied."""
+
+EXTRAS = {"custom-statistics": package, "updates": faulty_months}
+
+
+def python_names():
+    names, workspace = {"fivelock": fivelock}, Workspace()
+    for name in workspace.names():
+        names["dataset"] = workspace.dataset(name)
+    if Path("survey.csv").exists():
+        names["rows"] = pd.read_csv("survey.csv")
+    return names

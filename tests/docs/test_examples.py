@@ -4,6 +4,7 @@ import shutil
 import sys
 import tomllib
 from contextlib import chdir, contextmanager
+from functools import cache
 from unittest.mock import patch
 
 import pytest
@@ -11,7 +12,7 @@ import pytest
 import fivelock
 from fivelock.governance import Config
 from tests.docs.examples import PAGES, ROOT, Example, examples_of, follow
-from tests.docs.given import GIVEN
+from tests.docs.given import EXTRAS, STARTS, python_names, tutorial
 from tests.workspace.conftest import lock_cache  # noqa: F401
 
 HOME = "tutorial-workspace"
@@ -19,12 +20,12 @@ NOTEBOOK = json.loads((ROOT / "examples" / "tutorial.ipynb").read_text(encoding=
 
 
 @contextmanager
-def reading_in(folder, cache):
+def reading_in(folder, results):
     """No example may reach the developer's own workspace, or leave a variable or a package behind."""
     for workspace in (folder / HOME, folder / "my-workspace"):
         workspace.mkdir(exist_ok=True)
         if not (workspace / "cache").exists():
-            (workspace / "cache").symlink_to(cache)
+            (workspace / "cache").symlink_to(results)
     variables = {"FIVELOCK_HOME": str(folder / HOME), "FIVELOCK_DEBUG": "1"}
     with chdir(folder), patch.dict(os.environ, variables), patch.object(sys, "path", [*sys.path]):
         yield
@@ -32,19 +33,28 @@ def reading_in(folder, cache):
 
 
 @pytest.fixture(scope="module")
-def tutorial(tmp_path_factory, lock_cache):  # noqa: F811
-    """The folder in which the tutorial was followed to its end."""
-    folder, names = tmp_path_factory.mktemp("tutorial"), {}
-    with reading_in(folder, lock_cache):
-        for example in examples_of("tutorial"):
-            follow(example, names)
-    return folder
+def folder_after(tmp_path_factory, lock_cache):  # noqa: F811
+    @cache
+    def made(start):
+        with reading_in(folder := tmp_path_factory.mktemp(start.__name__), lock_cache):
+            start()
+        return folder
+
+    return made
 
 
 @pytest.fixture
-def reader(tutorial, tmp_path, lock_cache):  # noqa: F811
-    shutil.copytree(tutorial, tmp_path, symlinks=True, dirs_exist_ok=True)
+def page():
+    """For the tests that name none."""
+    return "tutorial"
+
+
+@pytest.fixture
+def reader(page, folder_after, tmp_path, lock_cache):  # noqa: F811
+    shutil.copytree(folder_after(STARTS.get(page, tutorial)), tmp_path, symlinks=True, dirs_exist_ok=True)
     with reading_in(tmp_path, lock_cache):
+        if page in EXTRAS:
+            EXTRAS[page]()
         yield
 
 
@@ -60,8 +70,7 @@ def test_the_tutorial_ends_as_it_says():
 @pytest.mark.usefixtures("reader")
 @pytest.mark.parametrize("page", [page for page in PAGES if page != "tutorial" and examples_of(page)])
 def test_a_pages_examples_work(page):
-    given = GIVEN[page]() if page in GIVEN else {"dataset": fivelock.Workspace().dataset("rand")}
-    names = {"fivelock": fivelock, **given}
+    names = python_names()
     for example in examples_of(page):
         follow(example, names)
 
