@@ -62,7 +62,7 @@ def add_shops(table):
     pq.write_table(rows.append_column("shop", [np.random.default_rng(1).integers(0, SHOPS, len(rows))]), table)
 
 
-def releases(table, folder, *names):
+def releases(table, folder, runs, *names):
     """The plain query and each case take turns, so that all meet the same machine."""
     resource.setrlimit(resource.RLIMIT_DATA, (MEMORY_LIMIT, MEMORY_LIMIT))
     import duckdb
@@ -71,7 +71,12 @@ def releases(table, folder, *names):
 
     dataset, plain, turn = fivelock.Workspace(folder).dataset("workload"), duckdb.connect(), count()
     times = {name: [] for name in ("plain", *names)}
-    for _ in range(1 + (RUNS if len(names) > 1 else 3)):
+    # Lock 3 tests each shape of query once, and the first release imports what it needs.
+    for name in names:
+        dataset.check(fivelock.Query(**ASKED | CASES[name], epsilon=1))
+    dataset.release(fivelock.Query(statistics=["count"], epsilon=1, max_rows=1))
+    plain.execute(PLAIN, [table]).fetchall()
+    for _ in range(int(runs)):
         for name, taken in times.items():
             started = time.perf_counter()
             if name == "plain":
@@ -80,7 +85,7 @@ def releases(table, folder, *names):
             elif dataset.release(fivelock.Query(**ASKED | CASES[name], epsilon=1 + next(turn) / 1e6)).replayed:
                 raise AssertionError("A replay is no measurement.")
             taken.append(time.perf_counter() - started)
-    return {name: taken[1:] for name, taken in times.items()}
+    return times
 
 
 def measured(*command):
@@ -117,12 +122,14 @@ def prepared(folder, millions, shops=False):
     return table, workspace
 
 
-def own(table, workspace, *names):
+def own(table, workspace, runs, *names):
     """On a copy, so that every run starts from an empty ledger."""
     shutil.rmtree(copy := workspace.with_name("copy"), ignore_errors=True)
-    shutil.copytree(workspace, copy)
+    shutil.copytree(
+        workspace, copy, copy_function=lambda a, b: (os.link if a.endswith(".parquet") else shutil.copy)(a, b)
+    )
     try:
-        return measured(sys.executable, __file__, "releases", table, copy, *names)
+        return measured(sys.executable, __file__, "releases", table, copy, runs, *names)
     finally:
         shutil.rmtree(copy)
 
@@ -138,11 +145,11 @@ def help_time():
 
 def compare(folder, millions):
     table, workspace = prepared(folder, millions)
-    times, peak = own(table, workspace, "declared caps", "automatic caps")
+    times, peak = own(table, workspace, RUNS, "declared caps", "automatic caps")
     peaks = dict.fromkeys(["declared caps", "automatic caps"], peak)
     for name in list(CASES)[2:] if millions == 10 else []:
-        other, peaks[name] = own(*prepared(folder, millions, "by" in CASES[name]), name)
-        times[name] = other[name]
+        runs = [own(*prepared(folder, millions, "by" in CASES[name]), 1, name) for _ in range(3)]
+        times[name], peaks[name] = statistics.median(run[0][name] for run in runs), max(run[1] for run in runs)
     for name in PEERS:
         if millions <= LARGEST_FOR[name]:
             other, peaks[name] = measured(peer_python(folder, name), HERE / "_peers.py", name, table, 3)

@@ -147,6 +147,8 @@ def test_surveys_put_each_unit_in_one_bucket(pair, scope, norm):
         counts,
         replace(counts, vector=None),
         replace(counts, edges=(1,)),
+        replace(counts, ahead=Moments("pay", BOUNDS, 1)),
+        replace(counts, ahead=Moments("age", (0, 100), 1)),
         replace(counts, lean=Moments("pay", BOUNDS, 1)),
         Survey(scope, Moments("pay", BOUNDS, 1, 0.0), norm, sizes.edges, Cap(3)),
         sizes,

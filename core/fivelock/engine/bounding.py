@@ -5,6 +5,7 @@ the order of the rows nor any other unit can change what is kept of it.
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from fivelock.engine.arms import arms
 from fivelock.engine.groups import groups
@@ -59,11 +60,12 @@ def _sums(scan: Scan, request: Sums) -> str:
     fine = getattr(request.vector, "one", ONE) == ONE
     if fine and all(cap.norm == 1 for _, cap in caps) and (known := length(scan, request.vector)):
         weight = f"CASE WHEN {_above(caps)} THEN {_weight(caps)} ELSE {double(1)} END"
+        cell, key = ("0 AS cell", "g0") if added.cell == "0" else ("cell", "g0, cell")
         return f"""
             WITH weights AS (SELECT unit, {weight} AS weight FROM ({_lengths(scan, known)}) AS sizes)
-            SELECT g0, cell, {_totals([f"CAST(trunc({v} * weight) AS BIGINT)" for v in parts])}
+            SELECT g0, {cell}, {_totals([f"CAST(trunc({v} * weight) AS BIGINT)" for v in parts])}
             FROM ({scan.select({"unit": "unit", **keys, "cell": added.cell, **parts})}) AS kept
-            JOIN weights USING (unit) GROUP BY g0, cell"""
+            JOIN weights USING (unit) GROUP BY {key}"""
     sizes = _sizes(list(keys), _power(list(parts), request.cap.norm), request.rows)
     scaled = [f"CASE WHEN weight IS NULL THEN {v} ELSE CAST(trunc({v} * weight) AS BIGINT) END" for v in parts]
     return f"""
@@ -82,6 +84,8 @@ def _survey(scan: Scan, request: Survey) -> str:
     lean = height(scan, request.lean) if request.lean else None
     known = length(scan, request.vector) if request.vector and norm == 1 and (not rows or rows.norm == 1) else None
     if known and not (lean and known.each):
+        if request.ahead and request.ahead.column == request.scope.present and not known.each:
+            known = replace(known, each=lean or height(scan, request.ahead))
         sizes = f"sizes AS ({_lengths(scan, known, lean)})"
     else:
         sizes = f"cells AS ({_cells(scan, keys, added, lean or '0')}), sizes AS ({_sizes(list(keys), power, rows)})"
@@ -107,7 +111,7 @@ def _totals(scaled: Sequence[str]) -> str:
 
 
 def _lengths(scan: Scan, known: Length, heights: str | None = None) -> str:
-    """As `_sizes` in the L1 norm, straight from the rows. Only one of `known.each` and `heights` may be given."""
+    """As `_sizes` in the L1 norm, straight from the rows. Where both are given, `known.each` is `heights`."""
     each = known.each or heights
     rows = scan.select({"unit": "unit", **({"part": each} if each else {})})
     part = ", CAST(sum(part) AS BIGINT) AS part" if each else ""

@@ -17,8 +17,8 @@ def groups(scan: Scan, scope: Scope) -> list[str]:
         return [_selected(scan, scope, parts)]
     if scope.private:
         return parts
-    position = "CAST(0 AS BIGINT)"
-    for dimension, part in zip(scope.by, parts, strict=True):
+    position = f"CAST({parts[0] if parts else 0} AS BIGINT)"
+    for dimension, part in zip(scope.by[1:], parts[1:], strict=True):
         assert not isinstance(dimension, Unlisted)
         position = f"({position} * {len(dimension.labels)} + {part})"
     return [position]

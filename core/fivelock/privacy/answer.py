@@ -8,7 +8,7 @@ from fivelock.privacy.plan import Limits, Measurement
 from fivelock.spec.query import StatisticName
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Row:
     """One number, with its 95% interval. `value` is None where it is hidden or cannot be answered."""
 

@@ -193,7 +193,9 @@ class Settling:
         leans = self.answerable and {"ratio_rows", "bounds"} <= needs
         lean = Moments(str(self.query.column), self.setting.bounds, 1) if leans else None
         edges = self._edges(True)
-        reading = self.meter.noisy("rows", Survey(scope, Rows(1), norm, _whole(edges), lean=lean), 1 / ONE)
+        tilts = self.answerable and self.meter.plan.step("tilt")
+        ahead = Moments(str(self.query.column), self.setting.bounds, 1) if tilts else None
+        reading = self.meter.noisy("rows", Survey(scope, Rows(1), norm, _whole(edges), lean=lean, ahead=ahead), 1 / ONE)
         counts, sizes = self._counts(reading, edges), sizing.middles(edges, True)
         if "ratio_rows" in needs:
             leaning = reading.values[:, 1] if lean and not self.guessed else None

@@ -170,9 +170,13 @@ class Steward:
         delivery = updating.Delivery(source, wish, columns or {}, bool(accept), bool(dry_run), progress)
         return updating.update(self._home, self._journal, self._registrar, delivery)
 
-    def retain(self, versions: int = 0, periods: int | None = None) -> None:
-        """Keep this many superseded versions, and the rows of this many of the latest periods. The rest is erased."""
+    def retain(self, versions: int | None = None, periods: int | None = None) -> None:
+        """Keep this many superseded versions, and the rows of this many of the latest periods. The rest is erased.
+
+        What is left out erases nothing more: the number of versions stays as it is, and every period is kept.
+        """
         spec = self._journal.state().terms.declared
+        versions = spec.dataset.retention.versions if versions is None else versions
         self.amend(spec.replace(dataset=spec.dataset.replace(retention={"versions": versions, "periods": periods})))
 
     def kept_versions(self) -> tuple[int, ...]:
