@@ -7,6 +7,7 @@ import pytest
 from fivelock.governance import Allocation
 from fivelock.spec.dataset import Policy
 from fivelock.workspace import gate
+from fivelock.workspace.runs import run_once
 from tests.governance.team import Team, make_server, pending, refusal
 from tests.periods.visits import COLUMNS, MONTHLY, count, hospital, visits
 
@@ -44,6 +45,12 @@ def test_the_limit_is_checked_again_when_the_answer_is_paid(workspace, monkeypat
     monkeypatch.setattr(gate, "_measure", overtaken)
     assert refusal(dataset.release, count("2026-01")) == TOO_HIGH
     assert dataset.lifetime().periods == ("2026-02",)
+
+
+def test_a_pipeline_is_told_whose_budget_it_spent_and_the_total_over_periods(workspace):
+    spec = hospital(visits(1, 2, 3)).replace(queries=[count("2026-01"), count("2026-02")])
+    budget = run_once(workspace, spec, None).to_json()["budget"]
+    assert (budget["period"], budget["lifetime"]["total"]["epsilon"]) == ("2026-02", 2)
 
 
 def test_with_no_limit_a_high_total_is_amber(workspace):

@@ -14,19 +14,9 @@ def _shown(dataset: "Dataset", charged: Iterable[str | None]) -> list[str]:
 
 
 def budget_json(dataset: "Dataset", charged: Iterable[str | None] = ()) -> dict[str, object]:
-    """With periods, `total` and `spent` are those of the latest that was `charged`, or else of the latest open."""
-    from fivelock.locks.periods import protected
+    from fivelock.workspace.budget_json import budget_json
 
-    if (lifetime := dataset.lifetime()) is None:
-        return dataset.balance().to_json()
-    period = max(_shown(dataset, charged), default=None)
-    return {
-        **dataset.balance(period).to_json(),
-        "period": period,
-        "protects": protected(dataset.spec.dataset.unit_name, lifetime.every),
-        "periods": [each.to_json() for each in dataset.periods()],
-        "lifetime": {**lifetime.to_json(), "limit": dataset.context.policy.lifetime_epsilon},
-    }
+    return budget_json(dataset, charged)
 
 
 def print_budget(dataset: "Dataset", charged: Iterable[str | None] = ()) -> None:

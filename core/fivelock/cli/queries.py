@@ -11,7 +11,7 @@ import typer
 from fivelock.cli.budgets import ask_about_overlaps
 from fivelock.cli.experiments import print_experiment
 from fivelock.cli.options import AsJson, Folder, SpecFile, naming, require_writable, write_file
-from fivelock.cli.periods import budget_json, print_budget
+from fivelock.cli.periods import print_budget
 from fivelock.cli.printing import (
     CONFIDENTIAL,
     cost_words,
@@ -204,9 +204,8 @@ def run(
             write_file(model, json.dumps(trained.to_model().to_json(), indent=2).encode())
             dataset.record_export(f'the model "{trained.name}" as JSON')
     ask_about_overlaps(dataset)
-    charged = done.periods
     if as_json:
-        print_json({**done.to_json(), "budget": budget_json(dataset, charged)})
+        print_json(done.to_json())
         return
     for receipt in done.receipts:
         print_receipt(receipt, verbose=verbose)
@@ -214,4 +213,4 @@ def run(
         print_release(release, verbose=verbose)
     if not releases or not all(release.query.experiment for release in releases):
         say(INTERVAL_MEANING if releases else f'"{dataset.name}" is registered. The spec has no [[query]].', "dim")
-    print_budget(dataset, charged)
+    print_budget(dataset, done.periods)

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from fivelock.spec.dataset import Spec
+from fivelock.workspace.budget_json import budget_json
 from fivelock.workspace.claims import Receipt
 from fivelock.workspace.dataset import Dataset
 from fivelock.workspace.release import Release
@@ -24,8 +25,7 @@ class Run:
     def to_json(self) -> dict[str, object]:
         recorded = {"recorded": [each.to_json() for each in self.receipts]} if self.receipts else {}
         releases = [each.to_json() for each in self.releases]
-        balance = self.dataset.balance(max(filter(None, self.periods), default=None))
-        return {"releases": releases, **recorded, "budget": balance.to_json()}
+        return {"releases": releases, **recorded, "budget": budget_json(self.dataset, self.periods)}
 
 
 def run_once(
