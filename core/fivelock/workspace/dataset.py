@@ -133,7 +133,7 @@ class Dataset:
     def check(self, query: Query, *, wait: bool = True) -> Check:
         """The five locks. This reads no rows, spends nothing and records nothing.
 
-        Without `wait`, lock 3 says `mechanism.testing` in place of running a test that it has yet to pass.
+        `wait` is internal. Without it, lock 3 says `mechanism.testing` in place of running a test it has yet to pass.
         """
         return review(position_of(self._journal), [Ask(query)], self._home.cache, wait=wait)[0].check
 

@@ -103,7 +103,7 @@ class Saved:
         return trends(state, analysis_named(state, name).queries, state.releases)
 
     def trends(self, among: Iterable[Release]) -> tuple[tuple[Analysis, tuple[Trend, ...]], ...]:
-        """Every analysis with its trends, from these releases alone."""
+        """Internal. Every analysis with its trends, from these releases alone."""
         state, wanted = self._journal.state(), {release.id for release in among}
         stored = [each for each in state.releases if each.body.id in wanted]
         return tuple((analysis, trends(state, analysis.queries, stored)) for analysis in analyses(state).values())

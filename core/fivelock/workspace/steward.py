@@ -190,7 +190,7 @@ class Steward:
         self._registrar.register(Offer(terms.declared, anew=True))
 
     def spark_columns(self) -> Mapping[str, str]:
-        """The kind of each column that the pinned table has. No row is read."""
+        """Internal. The kind of each column that the pinned table has. No row is read."""
         if not (terms := self._journal.state().terms).spark:
             raise BadInput(f'"{self._journal.name}" is not on Spark.')
         try:

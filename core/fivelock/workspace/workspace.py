@@ -135,7 +135,7 @@ class Workspace:
             return tuple(each.check for each in self._review(proposal, spec, share, progress))
 
     def check_claims(self, spec: Spec) -> tuple[ClaimCheck, ...]:
-        """As `check`, for each `[[record]]`."""
+        """Internal. As `check`, for each `[[record]]`."""
         with self._registrar(spec.dataset.name).proposing(Offer(spec)) as proposal:
             return review_claims(position_of(self._journal(spec.dataset.name), proposal.state), spec.claims).checks
 
@@ -207,7 +207,7 @@ class Workspace:
         return staged
 
     def spark_columns(self, source: Mapping[str, str]) -> Mapping[str, str]:
-        """For a steward: the kind of each column of a table on Spark, given as a spec's source is. No row is read."""
+        """Internal. The kind of each column of a table on Spark, given as a spec's source is. No row is read."""
         self._require_steward()
         return admit(self._home, self._access, SparkTable.parse(source))[1]
 
