@@ -90,8 +90,8 @@ def _card(adapter: Adapter, result: Audit | BadInput | None) -> None:
         st.markdown(":gray-badge[:material/schedule: Installed, not yet audited]")
     else:
         st.markdown(":gray-badge[:material/download: Not installed]")
-        st.code(f"pip install 'fivelock[{adapter.extra}]'", language=None, wrap_lines=True)
-        st.caption("Type this where Fivelock is installed, then reload the page.")
+        st.code(f"pip install '.[{adapter.extra}]'", language=None, wrap_lines=True)
+        st.caption("Type this in Fivelock's folder, with its environment active, then reload the page.")
     if adapter.extra is None:
         st.caption("Fivelock draws its noise with it.")
 

@@ -247,4 +247,4 @@ def test_the_auditor_shows_a_violation_and_says_how_to_install_what_is_missing(m
     screen = Screen("auditor")
     screen.click("Run the audit")
     assert "Violation" in screen.text()
-    assert screen.app.code[0].value == "pip install 'fivelock[pydp]'"
+    assert screen.app.code[0].value == "pip install '.[pydp]'"

@@ -81,8 +81,9 @@ def audit_library(
     try:
         mechanism = adapter.build(float(epsilon), float(sensitivity))
     except ImportError as error:
-        package = f"fivelock[{adapter.extra}]" if adapter.extra else "fivelock"
-        raise BadInput(f"{adapter.title} cannot be imported ({error}). Run: pip install '{package}'") from None
+        package = f".[{adapter.extra}]" if adapter.extra else "."
+        fix = f"In Fivelock's folder, type: pip install '{package}'"
+        raise BadInput(f"{adapter.title} cannot be imported ({error}). {fix}") from None
     return audit_function(
         mechanism,
         epsilon,

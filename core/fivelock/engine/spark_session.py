@@ -39,7 +39,7 @@ _opening = threading.Lock()
 def session(address: str) -> SparkSession:
     """Fivelock's own session, so that its settings reach no other work in the process."""
     if not all(map(find_spec, ("pyspark", "sqlglot"))):
-        raise BadInput('A table on Spark needs the spark extra. Install it with: pip install "fivelock[spark]"')
+        raise BadInput("A table on Spark needs the spark extra. In Fivelock's folder, type: pip install '.[spark]'")
     with _opening:
         # A server ends a session that has been idle, and a restarted one knows none.
         with suppress(Exception):

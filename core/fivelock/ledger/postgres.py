@@ -49,7 +49,9 @@ def _engine(address: str) -> Engine:
             "written as %40. Unset it to use SQLite."
         )
     if find_spec("psycopg") is None:
-        raise BadInput(f"{VARIABLE}: PostgreSQL needs its driver. Type: pip install 'fivelock[postgres]'")
+        raise BadInput(
+            f"{VARIABLE}: PostgreSQL needs its driver. In Fivelock's folder, type: pip install '.[postgres]'"
+        )
     query = {"connect_timeout": str(_CONNECT_SECONDS), **url.query, "client_encoding": "utf8"}
     try:
         return create_engine(
