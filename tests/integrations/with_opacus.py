@@ -79,10 +79,12 @@ def test_nothing_follows_the_number_of_rows(dataset, count):
     assert (optimizer.noise_multiplier, optimizer.expected_batch_size) == (2, 50)
 
 
-@pytest.mark.parametrize("field", ["sample_rate", "noise_multiplier"])
-def test_a_quotient_by_the_number_of_rows_is_kept_out_of_the_ledger(dataset, field):
+@pytest.mark.parametrize(
+    ("field", "number"), [("sample_rate", 640 / 777), ("noise_multiplier", 640 / 777), ("steps", 3 * 777)]
+)
+def test_a_quotient_by_the_number_of_rows_is_kept_out_of_the_ledger(dataset, field, number):
     with pytest.raises(BadInput, match=f"{field}: has more than three digits"):
-        private(dataset, **{field: 640 / 777})
+        private(dataset, **{field: number})
     assert [entry.kind for entry in dataset.entries()] == ["registered"]
 
 

@@ -67,14 +67,14 @@ def make_private(
         batch_size=data_loader.batch_size or 1,
         loss_reduction=loss_reduction,
     )
-    for field in ("noise_multiplier", "sample_rate"):
+    run = DpSgd(sigma=noise_multiplier, rate=sample_rate, steps=steps, sampling="poisson" if poisson else "other")
+    for field, number in (("noise_multiplier", run.sigma), ("sample_rate", run.rate), ("steps", run.steps)):
         # Not a finding, since a refusal would put the number in the ledger.
-        if not is_round(getattr(settings, field)):
+        if not is_round(number):
             raise BadInput(
                 f"{field}: has more than three digits, as if worked out from the number of rows, which is not public. "
-                "Type a round number, such as 1.1 or 0.01."
+                "Type a round number, such as 1.1, 0.01 or 1500."
             )
-    run = DpSgd(sigma=noise_multiplier, rate=sample_rate, steps=steps, sampling="poisson" if poisson else "other")
     claim = Claim(dp_sgd=run, delta=delta, name=name, library="Opacus", purpose=purpose, period=period, ahead=True)
     _require_trainable(module, optimizer)
     # Wrapped first, since whatever can fail must do so before the charge.
