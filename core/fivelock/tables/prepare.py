@@ -117,9 +117,7 @@ class Declared:
         return self._misfits.notes(self._fate) + ([serials] if self._serials else [])
 
 
-def _typed(
-    table: Table, unit: Reading | None, declared: list[Declared], schema: pa.Schema
-) -> Iterator[pa.RecordBatch]:
+def _typed(table: Table, unit: Reading | None, declared: list[Declared], schema: pa.Schema) -> Iterator[pa.RecordBatch]:
     # With nothing declared, some column must still give the number of rows.
     anchor = (unit or table.reading(table.columns[0])).cells
     for batch in batches(table.cells_path, [anchor, *(column.reading.cells for column in declared)]):

@@ -29,6 +29,10 @@ def same_table(one: Table, other: Table) -> bool:
     return one.checksum.reveal() == other.checksum.reveal() and one.settings == other.settings
 
 
+def was_looked_at(home: Home, table: Table) -> bool:
+    return (home.inspected / table.digest.reveal()).exists()
+
+
 def remember_look(home: Home, table: Table) -> None:
     """A file has no ledger yet, so a look at it is noted here, and recorded when the table is registered."""
     with home.explaining():

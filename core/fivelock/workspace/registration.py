@@ -24,7 +24,7 @@ from fivelock.workspace.deleting import erase_confidential
 from fivelock.workspace.holdings import ROWS, Gone, Origin
 from fivelock.workspace.home import Home
 from fivelock.workspace.journal import ATTEMPTS, WORKSPACE, Journal, unsettled
-from fivelock.workspace.recognising import digests, holders, marks, same_table
+from fivelock.workspace.recognising import digests, holders, marks, same_table, was_looked_at
 from fivelock.workspace.requests import approval_of, for_change, is_usable
 from fivelock.workspace.retention import carried, carry_over
 from fivelock.workspace.rulebook import policy_in
@@ -163,7 +163,7 @@ class Registrar:
         step = None
         if table and origin:
             self.require_own(origin)
-            looked = looked or (self._home.inspected / table.digest.reveal()).exists()
+            looked = looked or was_looked_at(self._home, table)
             step = self._following(table, offer, state, declared, held, temp)
         proposal = self.drafted(replace(offer, spec=declared, reason=reason), state, step, origin, temp)
         extra: list[Body] = [adopted] if adopted else []
@@ -278,7 +278,7 @@ class Registrar:
             return None, None
         own = digests(table, offer.staged.source if offer.staged else about.source)
         known = (*own, *sorted(holdings.digests_of(self._home, about.name) - {*own}))
-        return table, Origin(seen, known, table.checksum.reveal())
+        return table, Origin(seen, known, marks(table, None)[0])
 
     def _pinned(self, held: Path, temp: Path) -> Table:
         pinned = temp / "pinned"
