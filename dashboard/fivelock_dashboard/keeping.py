@@ -4,6 +4,7 @@ It lies in this process's memory, under the workspace, the user and their browse
 in a URL or in a cache that users share. A staged file lasts for as long as the work that refers to it.
 """
 
+import gc
 import re
 import secrets
 import threading
@@ -80,6 +81,7 @@ def shelf() -> Shelf:
         while True:
             time.sleep(60)
             made.expire(time.time())
+            gc.collect()
 
     threading.Thread(target=tidy, name="fivelock-drafts", daemon=True).start()
     return made

@@ -50,6 +50,8 @@ SETTINGS: dict[str, object] = {
     "runner.magicEnabled": False,
     # A click must not start a second run beside one that is still charging the ledger.
     "runner.fastReruns": False,
+    # A full collection after every click would search all the libraries' objects, for longer than most pages take.
+    "runner.postScriptGC": False,
 }
 
 
