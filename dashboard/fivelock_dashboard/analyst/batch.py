@@ -10,7 +10,7 @@ from fivelock.locks import Check
 from fivelock.spec.dataset import About
 from fivelock.spec.errors import BadInput, Pending, Refused
 from fivelock.workspace import Dataset
-from fivelock_dashboard.analyst.draft import Draft, Item, draft_of, examples, uncosted
+from fivelock_dashboard.analyst.draft import Draft, Item, demo_examples, draft_of, uncosted
 from fivelock_dashboard.analyst.lights import show_concerns, show_lights
 from fivelock_dashboard.analyst.releases import open_release
 from fivelock_dashboard.analyst.spending import release_button
@@ -87,7 +87,7 @@ def _show_empty(dataset: Dataset, draft: Draft) -> None:
         "The batch is empty. Build a question on Ask, and choose “Add to the batch instead”.", icon=":material/info:"
     )
     st.page_link(page_at("ask"), label="Go to Ask", icon=":material/arrow_forward:")
-    if (queries := examples(dataset)) and st.button("Add the example questions"):
+    if (queries := demo_examples(dataset)) and st.button("Add the example questions"):
         for query in queries:
             draft.add_to_batch(query)
         st.rerun()

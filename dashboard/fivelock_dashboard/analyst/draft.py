@@ -1,10 +1,12 @@
 """The work in progress of one browser tab on one dataset. Nothing here has any bearing on the ledger."""
 
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cache
 
 import streamlit as st
 
+from fivelock.spec.columns import Column
 from fivelock.spec.files import load_spec
 from fivelock.spec.query import COST_FIELDS, Query
 from fivelock.workspace import Dataset, Release
@@ -12,6 +14,8 @@ from fivelock_dashboard.keeping import Kept, keep, kept
 from fivelock_data import DEMO_SPEC
 
 BLANK = Query.parse({"statistics": ["units"], "share": 0.1})
+INTERVAL_SHARE = 0.4
+"""A spec's default favours the value itself. On a screen, an interval too wide to say anything is the worse fault."""
 
 
 @dataclass
@@ -106,6 +110,21 @@ def _demo_queries() -> dict[str, tuple[Query, ...]]:
 
 
 def examples(dataset: Dataset) -> tuple[Query, ...]:
+    """The demo's own, or else first questions made from the declarations."""
+    return demo_examples(dataset) or tuple(_first_questions(dataset.spec.columns))
+
+
+def _first_questions(columns: Mapping[str, Column]) -> Iterator[Query]:
+    numbers = [name for name, column in columns.items() if column.kind == "number"][:3]
+    groups = [name for name, column in columns.items() if column.kind == "category"][:2]
+    for name in groups:
+        yield BLANK.replace(by=[name])
+    for name in numbers:
+        yield BLANK.replace(statistics=["mean"], column=name, by=groups[:1])
+        yield BLANK.replace(statistics=["median"], column=name, by=groups, interval_share=INTERVAL_SHARE)
+
+
+def demo_examples(dataset: Dataset) -> tuple[Query, ...]:
     queries = _demo_queries().get(dataset.name, ())
     return tuple(query for query in queries if set(query.columns) <= set(dataset.spec.columns))
 
@@ -124,5 +143,5 @@ def draft_of(dataset: Dataset, page: str = "ask") -> Draft:
         # No dataset's name holds a line break.
         return drafts.setdefault(name := f"{dataset.name}\n{page}", Draft(name, BLANK))
     if dataset.name not in drafts:
-        drafts[dataset.name] = Draft(dataset.name, next(iter(examples(dataset)), BLANK))
+        drafts[dataset.name] = Draft(dataset.name, next(iter(demo_examples(dataset)), BLANK))
     return drafts[dataset.name]

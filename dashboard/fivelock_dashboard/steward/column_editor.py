@@ -1,4 +1,4 @@
-"""Which columns can be queried, and each one's bounds, keys or dates. Nothing here starts from a value in the data."""
+"""Which columns can be queried, and each one's bounds, keys or dates. No value comes from the data unasked."""
 
 from collections.abc import Mapping, Sequence
 from datetime import date
@@ -40,6 +40,8 @@ def edit_columns(
     names = list(dict.fromkeys([*(name for name in (seen.columns if seen else kinds) if name != unit), *current]))
     columns: dict[str, Column] = {}
     gaps = []
+    if seen and not current:
+        _offer_suggestion(key, names, seen)
     for name in _choose(key, names, list(current)):
         with st.container(border=True, key=f"{key}.card.{names.index(name)}"):
             column = _edit_column(f"{key}.column.{name}", name, current.get(name), seen, unit, kinds.get(name))
@@ -50,6 +52,25 @@ def edit_columns(
     if gaps:
         return Gap(" ".join(gaps[:3]) + (f" Finish {len(gaps) - 3} more columns." if len(gaps) > 3 else ""))
     return columns
+
+
+def _offer_suggestion(key: str, names: list[str], seen: Seen) -> None:
+    """Labels that are found privately leave a small table's groups out, so the quick way in lists them."""
+    others = [seen.columns[name] for name in names if name not in seen.profile.unit_candidates]
+    few = {column.name for column in others if column.type == "text" and 0 < column.distinct <= _FEW_VALUES}
+    likely = [column.name for column in others if column.name in few or column.type in ("number", "boolean")]
+    if not likely or len(names) > _MOST_PILLS:
+        return
+
+    def suggest() -> None:
+        chosen = st.session_state.get(f"{key}.chosen") or []
+        st.session_state[f"{key}.chosen"] = list(dict.fromkeys([*chosen, *likely]))
+        for name in few.difference(chosen):
+            st.session_state[f"{key}.column.{name}.way.{_WAY_BY_TYPE['text'].name}"] = Way.TICKED
+
+    with st.container(horizontal=True, vertical_alignment="center"):
+        st.button("Suggest columns", f"{key}.suggest", on_click=suggest, icon=":material/lightbulb:")
+        st.caption("Chooses the numbers and the short lists of labels, and ticks their common labels as public.")
 
 
 def _choose(key: str, names: list[str], start: list[str]) -> list[str]:

@@ -9,6 +9,7 @@ from fivelock.spec.dataset import About
 from fivelock.spec.keys import as_number
 from fivelock.spec.query import COST_FIELDS
 from fivelock_dashboard.analyst.builder.form import Form, position, shifted, written
+from fivelock_dashboard.analyst.draft import INTERVAL_SHARE
 from fivelock_dashboard.widgets import plain
 
 _WAYS: Mapping[str, tuple[str, str, float]] = {
@@ -18,8 +19,6 @@ _WAYS: Mapping[str, tuple[str, str, float]] = {
     "rho": ("ρ (rho)", "ρ", 0.001),
 }
 """For each field: the option's words, the number's label, and its first value."""
-_INTERVAL_SHARE = 0.4
-"""A spec's default favours the value itself. On a screen, an interval too wide to say anything is the worse fault."""
 _NOISES = {"best": "Whichever is more accurate", "laplace": "Laplace", "gaussian": "Gaussian"}
 
 
@@ -79,7 +78,7 @@ def technical(form: Form, about: About, account: Account, way: str, private: boo
             fields[field] = cap
     hint = "The part of the cost that buys the intervals of medians and percentiles, up to 0.9."
     # A question that was loaded stays as it is, or its earlier answer would no longer be free.
-    share = _INTERVAL_SHARE if ranks and not asks_for_ranks(seed.statistics) else None
+    share = INTERVAL_SHARE if ranks and not asks_for_ranks(seed.statistics) else None
     typed = _number(form, "Share for intervals", seed.interval_share, written(share) or "automatic", hint)
     fields["interval_share"] = share if typed is None else typed
     return fields
