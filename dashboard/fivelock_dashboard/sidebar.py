@@ -32,6 +32,7 @@ def show_open_dataset() -> None:
     strip = st.container(key="strip")
     if (dataset := current_dataset()) is None:
         st.sidebar.caption("No dataset is open.")
+        strip.html("<div>No dataset is open.</div>")
         return
     from fivelock.charts.labels import percent
 

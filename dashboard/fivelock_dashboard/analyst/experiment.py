@@ -25,6 +25,7 @@ def page() -> None:
     title.title("A/B test", anchor=False)
     if (dataset := needed_dataset()) is None:
         return
+    st.markdown("Did an experiment make a difference? Choose the column that says which arm each took part in.")
     context = dataset.context
     arms = [name for name, column in context.columns.items() if isinstance(column.keys, tuple) and len(column.keys) > 1]
     if not arms:

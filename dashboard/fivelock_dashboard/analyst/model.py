@@ -29,6 +29,7 @@ def page() -> None:
     title.title("Model", anchor=False)
     if (dataset := needed_dataset()) is None:
         return
+    st.markdown("Predict one column from others. The model is fitted with noise, and paid for once.")
     with switch.container(horizontal=True, horizontal_alignment="right"):
         practising = practice_switch(dataset)
     context = dataset.context

@@ -37,13 +37,15 @@ def page() -> None:
 def _show_dataset(dataset: Dataset) -> None:
     with st.container(horizontal=True, vertical_alignment="center"):
         st.subheader(plain(dataset.name), anchor=False, width="stretch")
+        if st.button("Open its assessment", f"assessment/{dataset.name}"):
+            open_dataset(dataset.name, "assessment")
         if st.button("Open its ledger", f"ledger/{dataset.name}"):
             open_dataset(dataset.name, "ledger")
     balance, entries, periods = dataset.balance(), dataset.entries(), dataset.periods()
     now, history, items = st.columns(3, gap="medium")
     with now:
         title = f"Budget of {periods[-1].name}" if periods else "Budget"
-        st.markdown(f"**{title}:** {balance.account.words(balance.account.total)}")
+        st.markdown(f"**{title}**", help=f"In all, {balance.account.words(balance.account.total)}.")
         show_gauge(balance.share_spent)
         st.caption(protected(dataset))
         if dataset.shares_with:

@@ -9,9 +9,10 @@ from fivelock_dashboard.acts import record, record_with_reason, show_done
 from fivelock_dashboard.analyst.lights import show_concerns, show_lights
 from fivelock_dashboard.analyst.requests import BADGES, decision
 from fivelock_dashboard.analyst.words import moment, particulars, title_of
-from fivelock_dashboard.periods import protection, show_charges, show_total_after
+from fivelock_dashboard.periods import show_charges, show_total_after
 from fivelock_dashboard.saved.standing import show_decided, show_waiting, standing_cases
 from fivelock_dashboard.session import is_server, overseen
+from fivelock_dashboard.sidebar import protected
 from fivelock_dashboard.widgets import plain, show_error
 
 _MOST_SHOWN = 20
@@ -84,8 +85,7 @@ def _show_effect(request: Request, dataset: Dataset) -> None:
         st.markdown(f"**The budget now:** {balance.account.words(balance.account.total)}")
     show_charges(dataset, [(each.query.period, each.plan.cost) for each in request.queries] or [(None, request.cost)])
     show_total_after(dataset, [each.query.period for each in request.queries])
-    if words := protection(dataset):
-        st.caption(plain(words))
+    st.caption(protected(dataset))
     if promised := sum(other.share for other in dataset.requests() if other.status == "approved"):
         st.caption(f"A further {percent(promised)} is approved, and not yet spent.")
 
@@ -93,7 +93,7 @@ def _show_effect(request: Request, dataset: Dataset) -> None:
 def _decide(request: Request, dataset: Dataset) -> None:
     alone, barred = request.mine and not is_server(), request.mine and is_server()
     with st.form(f"decide/{dataset.name}/{request.id}", border=False, enter_to_submit=False):
-        comment = st.text_input("Comment", placeholder="The asker and the report will show it.").strip()
+        comment = st.text_input("Comment", placeholder="Required. The asker and the report see it.").strip()
         with st.container(horizontal=True):
             verb = "Approve with no second person" if alone else "Approve"
             approved = st.form_submit_button(verb, type="primary", disabled=barred, icon=":material/check:")
