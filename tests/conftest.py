@@ -1,6 +1,7 @@
 import gc
 import os
 import sys
+from functools import cache
 
 import pytest
 
@@ -27,3 +28,12 @@ def pytest_configure():
 def pytest_collection_modifyitems(config, items):
     if hasattr(config, "workerinput"):
         items.sort(key=lambda item: [not item.nodeid.startswith(path) for path in SLOW_FIRST])
+
+
+def pytest_collection_finish():
+    # Each new AppTest would read every installed package's metadata again, in search of components.
+    if "streamlit" in sys.modules:
+        from streamlit.components.v2 import manifest_scanner
+
+        manifest_scanner.scan_component_manifests = cache(manifest_scanner.scan_component_manifests)
+    gc.freeze()

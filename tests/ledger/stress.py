@@ -3,6 +3,7 @@
 It is a program of its own so that it can fork, which spares each process the imports. It prints JSON.
 """
 
+import gc
 import itertools
 import json
 import os
@@ -96,4 +97,5 @@ def kill(folder, kills):
 if __name__ == "__main__":
     job, folder, size = sys.argv[1:]
     Workspace(folder).dataset("staff").release(count(0.1))  # Loads what every release needs, once.
+    gc.freeze()  # A child's collector would copy every page that it looks at.
     print(json.dumps({"race": race, "kill": kill}[job](folder, int(size))))

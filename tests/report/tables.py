@@ -1,6 +1,7 @@
 """Small datasets to report on, and a way to read the result."""
 
 import io
+from functools import lru_cache
 
 import pandas as pd
 from pypdf import PdfReader
@@ -48,8 +49,9 @@ def read(pdf):
     return PdfReader(io.BytesIO(pdf))
 
 
+@lru_cache(maxsize=4)
 def pages(pdf):
-    return [" ".join(page.extract_text().split()) for page in read(pdf).pages]
+    return tuple(" ".join(page.extract_text().split()) for page in read(pdf).pages)
 
 
 def fill_in(dataset, steward="Example Steward", officer="Example Officer"):
