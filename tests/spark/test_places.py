@@ -90,5 +90,5 @@ def test_a_server_contacts_no_spark_for_an_unlisted_place_or_an_analyst(new_fold
 
 def test_without_the_extra_the_line_to_type_is_given(workspace, monkeypatch):
     monkeypatch.setattr("fivelock.engine.spark_session.find_spec", lambda name: None)
-    with pytest.raises(BadInput, match=r"fivelock\[spark\]"):
+    with pytest.raises(BadInput, match=r"install .\.\[spark\]"):
         workspace.register(spec_of({"spark": ADDRESS, "table": "visits"}))
