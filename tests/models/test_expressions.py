@@ -1,5 +1,6 @@
 import math
 
+import duckdb
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -8,10 +9,12 @@ from scipy.special import expit
 
 from fivelock.diagnostics.model_rows import Sample
 from fivelock.engine import DuckSource
+from fivelock.engine.bounding import _power
 from fivelock.privacy.expressions import ByKey, Number, apply, choose, compare
 from fivelock.privacy.models.design import sigmoid
+from fivelock.privacy.models.planning import WIDEST
 from fivelock.privacy.scope import Scope
-from fivelock.privacy.totals import Cap, Sums, Term, Terms
+from fivelock.privacy.totals import MAX_TABLE_ROWS, Cap, Sums, Term, Terms
 from fivelock.spec.columns import Column
 
 X = Number("x", (-20, 20))
@@ -36,6 +39,16 @@ def test_every_cell_gives_a_number_within_its_terms_limits(tmp_path):
     numbers = [0, 1, None, math.nan, math.inf, -math.inf]
     _, found = totals(tmp_path, Terms(terms), range(6), numbers, [0, 0, 0, 1, None, 1])
     assert list(found) == [0 + 5 + 3 + 3, 0, -1 - 1 + 1 + 3 + 5 - 1]
+
+
+@pytest.mark.parametrize("norm", [1, 2])
+def test_the_norm_of_the_widest_vector_is_exact_for_a_unit_that_has_every_row(norm):
+    vector = Terms((Term(X, (0, 1.99)),) * WIDEST)
+    total, names = round(1.99 / vector.step) * MAX_TABLE_ROWS, [f"v{at}" for at in range(WIDEST)]
+    cells = ", ".join(f"CAST({total} AS BIGINT) AS {name}" for name in names)
+    with duckdb.connect() as connection:
+        [(size,)] = connection.sql(f"SELECT {_power(names, norm)} FROM (SELECT {cells})").fetchall()
+    assert size == WIDEST * total**norm < 10**38
 
 
 def test_the_sigmoid_is_the_logistic_function(tmp_path):

@@ -17,6 +17,8 @@ _MARGIN = 1 - 2.0**-48
 """The roundings on the way to a scaled cell come to under 2⁻⁵⁰, so they cannot lift a unit above its cap."""
 _LARGEST = 2**63 - 1
 """No norm reaches this, and its square still fits 128 bits."""
+_FITTING = 4
+"""So many of a unit's totals, each under 2⁶¹, add up within 64 bits."""
 _WIDTH = {1: "BIGINT", 2: "HUGEINT"}
 
 
@@ -144,6 +146,9 @@ def _sizes(keys: Sequence[str], power: str, rows: Cap | None) -> str:
 
 
 def _power(parts: Sequence[str], norm: Norm) -> str:
+    if norm == 1 and len(parts) > _FITTING:
+        fitting = (parts[at : at + _FITTING] for at in range(0, len(parts), _FITTING))
+        return " + ".join(f"CAST({_power(some, 1)} AS HUGEINT)" for some in fitting)
     return " + ".join(f"abs({part})" if norm == 1 else f"CAST({part} AS HUGEINT) * {part}" for part in parts)
 
 

@@ -134,7 +134,9 @@ class Terms:
     @property
     def step(self) -> float:
         """One power of two for all terms, so that none passes `ONE` steps. Terms of like size lose least."""
-        largest = max(abs(limit) for term in self.terms for limit in term.limits)
+        sizes = [max(map(abs, term.limits)) for term in self.terms]
+        # Nor does a row's L2 norm pass 4 × `ONE`, so a unit's squared norm fits Spark's 38 digits however many rows.
+        largest = max(*sizes, math.hypot(*sizes) / 4)
         return math.ldexp(1 / ONE, math.frexp(max(largest, 1 / LARGEST))[1])
 
     def cap(self, size: float, norm: Norm) -> Cap:
