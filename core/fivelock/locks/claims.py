@@ -142,7 +142,8 @@ def _mechanism(claim: Claim) -> Iterator[Finding]:
             "data.row_count_public",
             "amber",
             "diffprivlib sizes the noise of means and variances by the number of rows, which it takes as public. "
-            "Here it is not, and the stated ε does not cover it.",
+            "Here it is not, and the stated ε does not cover it. Its forests deal rows to trees by their position, so "
+            "one more row can change every tree, and the true cost can be many times the stated ε.",
             "Use a query for these, or decide on record that the number of rows is public.",
         )
     if "opacus" in library:
