@@ -8,7 +8,7 @@ ifeq ($(shell uname -s),Darwin)
 WITH_PANGO := DYLD_FALLBACK_LIBRARY_PATH=/opt/homebrew/lib:/usr/local/lib:/usr/lib
 endif
 
-.PHONY: run test lint pytest test-integrations bench constraints
+.PHONY: run test packages programs lint pytest test-integrations bench constraints
 
 run:
 	@sh scripts/install.sh
@@ -16,17 +16,22 @@ run:
 	$(WITH_PANGO) $(BIN)/fivelock-dashboard $(ARGS)
 
 test:
-	@sh scripts/install.sh $(TEST_EXTRAS)
 	@$(MAKE) --no-print-directory --keep-going --jobs 2 lint pytest
 
-# The two halves of `make test`, which run side by side.
-lint:
+packages:
+	@sh scripts/install.sh $(TEST_EXTRAS)
+
+# A head start, while the packages install. `pytest` looks again, and stops at what is still missing.
+programs:
+	@for name in chromium postgres java; do sh scripts/system.sh $$name >/dev/null || break; done
+
+lint: packages
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-pytest:
+pytest: packages programs
 	@sh scripts/system.sh pango
 	@sh scripts/system.sh chromium >/dev/null
 	@sh scripts/system.sh postgres >/dev/null

@@ -52,10 +52,15 @@ def key(dataset):
     return dataset.reports.signing_key()
 
 
-@pytest.fixture
-def evidence(pdf):
+@pytest.fixture(scope="module")
+def attached(pdf):
     (content,) = read(pdf).attachments[FILE_NAME]
-    return json.loads(content)
+    return content
+
+
+@pytest.fixture
+def evidence(attached):
+    return json.loads(attached)
 
 
 def pem(key):

@@ -31,7 +31,7 @@ def connect(temp: Path) -> Iterator[duckdb.DuckDBPyConnection]:
     spill = _quoted(str(temp.absolute() / f"spill-{uuid.uuid4().hex}"))
     database, reusable = _take(), False
     try:
-        database.execute(f"SET memory_limit = '{_MEMORY_MB}MB'; SET temp_directory = {spill}")
+        database.execute(f"SET temp_directory = {spill}")
         # Its settings, temporary tables and own cursors end with it.
         with database.cursor() as connection:
             connection.execute("SET enable_progress_bar = false")
@@ -62,6 +62,7 @@ def _take() -> duckdb.DuckDBPyConnection:
             "python_enable_replacements": False,
             # It holds no local file's rows, but would keep the names.
             "enable_external_file_cache": False,
+            "memory_limit": f"{_MEMORY_MB}MB",
             "threads": threads(),
         }
     )
