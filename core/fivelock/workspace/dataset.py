@@ -135,7 +135,7 @@ class Dataset:
 
         `wait` is internal. Without it, lock 3 says `mechanism.testing` in place of running a test it has yet to pass.
         """
-        return review(position_of(self._journal), [Ask(query)], self._home.cache, wait=wait)[0].check
+        return review(position_of(self._journal), [Ask(query)], self._home, wait=wait)[0].check
 
     def practise(self, query: Query) -> Release:
         """An answer on rows that are made up from the declarations alone. It is free, and nothing is recorded."""

@@ -48,7 +48,7 @@ def release_all(
 
         claimed = review_claims(position_of(journal, state), claims)
         require_claims_passing(journal, claimed)
-        reviews = review(claimed.after, asks, home.cache)
+        reviews = review(claimed.after, asks, home)
         require_passing(journal, reviews)
         if note:
             write_note(note, [each.key for each in reviews])

@@ -4,7 +4,6 @@ import hashlib
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 from fivelock import locks
 from fivelock.governance.approvals import reasons
@@ -63,7 +62,7 @@ def replay_key(query: Query, terms: Terms) -> str | None:
     return _hashed([fingerprint(query, columns), terms.declared.dataset.unit, used, version, *definition])
 
 
-def review(position: Position, asks: Sequence[Ask], cache: Path, *, wait: bool = True) -> tuple[Reviewed, ...]:
+def review(position: Position, asks: Sequence[Ask], home: Home, *, wait: bool = True) -> tuple[Reviewed, ...]:
     """Each query's lock 4 counts the cost of those before it, and a repeat of one of them is a replay."""
     state, found = position.state, []
     terms, lifetime = state.terms, state.lifetime
@@ -71,8 +70,8 @@ def review(position: Position, asks: Sequence[Ask], cache: Path, *, wait: bool =
     balances = {period: state.balance_in(period) for period in periods}
     all_books = {period: position.within(period).books for period in periods}
     bias = {period: state.bias_in(period) if period else state.bias for period in periods}
-    spark = address_of(Home(cache.parent), terms, position.offered)
-    common = replace(position.facts(cache), earlier=state.earlier, spark=spark, wait=wait)
+    spark = address_of(home, terms, position.offered)
+    common = replace(position.facts(home.cache), earlier=state.earlier, spark=spark, wait=wait)
     fresh: set[str | None] = set()
     for ask in asks:
         key, period = replay_key(ask.query, terms), ask.query.period
@@ -115,7 +114,7 @@ def planned_by_period(position: Position, queries: Sequence[Query], share: float
     return tuple(planned[index] for index in range(len(queries)))
 
 
-def costed(position: Position, queries: Sequence[Query], share: float | None, cache: Path) -> tuple[Ask, ...]:
+def costed(position: Position, queries: Sequence[Query], share: float | None, home: Home) -> tuple[Ask, ...]:
     """The queries, with `share` of the budget, or of each period's, split among those that have no cost.
 
     A plan follows the balance and earlier answers, so planning again would give other costs and pay a second time.
@@ -131,7 +130,7 @@ def costed(position: Position, queries: Sequence[Query], share: float | None, ca
     marks = {index: _hashed([replay_key(queries[index], state.terms), share]) for index in weights}
     released = {stored.body.planned: stored.body.query for stored in state.releases}
     balances = {period: position.within(period).own_balance for period in {query.period for query in queries}}
-    for reviewed in review(position, list(asks.values()), cache):
+    for reviewed in review(position, list(asks.values()), home):
         balances[reviewed.ask.query.period] = balances[reviewed.ask.query.period].after(reviewed.check.cost)
     for index, mark in marks.items():
         if earlier := released.get(mark):

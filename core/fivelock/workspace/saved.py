@@ -137,7 +137,7 @@ class Saved:
     def _check(self, state: State, name: str, period: str | None) -> Rerun:
         analysis, period = analysis_named(state, name), period_for(state, period)
         asks = [Ask(query) for query in analysis.on(period)]
-        checks = tuple(each.check for each in review(position_of(self._journal, state), asks, self._home.cache))
+        checks = tuple(each.check for each in review(position_of(self._journal, state), asks, self._home))
         approval, due = latest_for(state, analysis.name), [check for check in checks if check.approval]
         if approval is None or not due:
             return Rerun(period, state.terms.version, checks, None, "")

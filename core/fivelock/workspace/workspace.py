@@ -221,10 +221,10 @@ class Workspace:
     ) -> tuple[Reviewed, ...]:
         if progress:
             progress("Running the five locks", 1.0)
-        position, cache = position_of(self._journal(spec.dataset.name), proposal.state), self._home.cache
+        position = position_of(self._journal(spec.dataset.name), proposal.state)
         position = replace(position, offered=proposal.origin)
         position = review_claims(position, spec.claims).after
-        return review(position, costed(position, spec.queries, share, cache), cache)
+        return review(position, costed(position, spec.queries, share, self._home), self._home)
 
     def _journal(self, name: str) -> Journal:
         return Journal(self._ledger, name, self._access, self._states)
