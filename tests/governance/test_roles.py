@@ -77,7 +77,7 @@ def calls(table):
             **dict.fromkeys(["refresh", "spark_columns"], (STEWARD, ())),
             "clipping_bias": (STEWARD, ("pay", (0, 1))),
             "update": (STEWARD, (1,)),
-            **dict.fromkeys(["retain", "kept_versions"], (STEWARD, ())),
+            **dict.fromkeys(["retain", "kept_versions", "overrides"], (STEWARD, ())),
             "amend": (STEWARD, (spec,)),
             "override": (STEWARD, ("utility.unreliable", "Why")),
             "attest_bias": (STEWARD, ("pay", True, "Why")),

@@ -36,7 +36,7 @@ def test_replacing_keeps_the_rows_of_open_periods(workspace, tmp_path):
     hospital.update([*visits(2)[::-1], *visits(3)], "replace")
     corrected = [*visits(1, 50, cost=2), *visits(2, cost=2), *visits(4)]
     assert "lacks or changes 112 rows" in hospital.held(corrected, "replace")["data.update_late_rows"].message
-    hospital.update(corrected, "replace", True, reopen=["2025-01"])
+    hospital.update(corrected, "replace", accept=True, reopen=["2025-01"])
     assert hospital.rows() == {1: (50, 100), 2: MONTH, 3: MONTH, 4: MONTH}
     assert hospital.periods() == {"2025-01": 3, "2025-02": 1, "2025-03": 2, "2025-04": 3}
 
@@ -74,7 +74,7 @@ def test_a_spec_with_a_changed_source_obeys_the_same_rules(workspace, tmp_path):
     with pytest.raises(Held) as held:
         workspace.register(hospital.spec)
     assert (codes(held), hospital.dataset.version) == (["data.update_held"], 2)
-    hospital.update(hospital.source, "replace", True)
+    hospital.update(hospital.source, "replace", accept=True)
     workspace.register(hospital.spec)
     assert (hospital.dataset.version, hospital.rows()) == (3, dict.fromkeys([1, 2, 3], MONTH))
 

@@ -124,7 +124,7 @@ class Steward:
             return error_curve(material, query)
 
     def study_model(
-        self, query: Query, subgroup: str | None = None, flipped: float = 0.1, *, progress: Progress | None = None
+        self, query: Query, subgroup: str | None = None, *, flipped: float = 0.1, progress: Progress | None = None
     ) -> Confidential[ModelStudy]:
         """What privacy costs a model, on held-out units. `flipped` is the share of labels made wrong in one test."""
         from fivelock.diagnostics.model_study import study_model
@@ -152,8 +152,8 @@ class Steward:
         self,
         source: object,
         mode: Mode = "append",
-        accept: bool = False,
         *,
+        accept: bool = False,
         columns: Mapping[str, Column | Mapping[str, object]] | None = None,
         reopen: Iterable[str] = (),
         include: Iterable[str] = (),
@@ -201,6 +201,10 @@ class Steward:
     def override(self, code: str, reason: str) -> None:
         """Turn a red policy finding amber, until the budget or the policy changes."""
         self._act(overridden(code, reason))
+
+    def overrides(self) -> Mapping[str, str]:
+        """Internal. The reason for each override that now stands, by the finding's code."""
+        return dict(self._journal.state().terms.overrides)
 
     def attest_bias(self, column: str, acceptable: bool, note: str) -> None:
         """Give lock 5 a verdict on a column's clipping bias, until its declaration or the data changes."""

@@ -52,7 +52,8 @@ def study_models(dataset: Dataset, desk: Desk) -> None:
 
     def compare() -> None:
         with stages("Opening the rows") as progress:
-            desk.study = query, dataset.steward.study_model(query, subgroup, flipped / 100, progress=progress).reveal()
+            study = dataset.steward.study_model(query, subgroup, flipped=flipped / 100, progress=progress)
+            desk.study = query, study.reveal()
 
     with st.container():
         if st.button("Compare with the non-private model", type="primary", icon=LOOK):

@@ -14,13 +14,11 @@ from fivelock_dashboard.steward.forms import ask_statement, gated_button
 from fivelock_dashboard.widgets import plain, show_findings
 
 _HOPELESS = Query.parse({"statistics": ["units"], "share": 1e-7, "max_rows": 1})
-"""Checked and never run: it is too noisy for any dataset, so it meets every threshold that can refuse."""
-_UNRELIABLE = Finding(
-    "utility.unreliable",
-    "red",
-    "Your organisation refuses any query whose answer is expected to be unreliable.",
-    policy=True,
-)
+"""Checked and never run: any dataset can plan it, and its check says whether the budget is refused."""
+_UNRELIABLE = {
+    "utility.unreliable": "Your organisation refuses any query whose answer is expected to be unreliable.",
+    "utility.power_low": "Your organisation refuses any A/B test that is expected to have too little power.",
+}
 
 
 def override_findings(dataset: Dataset, desk: Desk) -> None:
@@ -50,6 +48,9 @@ def _overridable(dataset: Dataset) -> list[Finding]:
         found = {finding.code: finding for finding in dataset.check(hopeless).findings}
     findings = [replace(budget, fix="")] if (budget := found.get("parameters.epsilon_refused")) else []
     if dataset.spec.policy.refuse_unreliable:
-        reason = found.get(_UNRELIABLE.code, _UNRELIABLE).override
-        findings.append(replace(_UNRELIABLE, status="amber", override=reason) if reason else _UNRELIABLE)
+        reasons = dataset.steward.overrides()
+        findings += [
+            Finding(code, "amber" if code in reasons else "red", message, policy=True, override=reasons.get(code))
+            for code, message in _UNRELIABLE.items()
+        ]
     return findings

@@ -13,7 +13,7 @@ from fivelock.spec.updates import Mode
 from fivelock.workspace import Dataset, Held
 from fivelock.workspace.updating import Update
 from fivelock_dashboard.acts import record, show_done
-from fivelock_dashboard.navigation import PLACES, page_at
+from fivelock_dashboard.navigation import page_at
 from fivelock_dashboard.progress import stages
 from fivelock_dashboard.saved.ways_in import offer_reruns
 from fivelock_dashboard.session import needed_dataset
@@ -47,7 +47,7 @@ class _Offer:
             return dataset.steward.update(
                 self.source,
                 self.mode,
-                accept,
+                accept=accept,
                 columns=dict(chosen.columns),
                 reopen=chosen.reopen,
                 include=chosen.include,
@@ -68,7 +68,7 @@ def page() -> None:
         st.info(
             gone if dataset.deleted else "The rows stay on Spark, so no file is added here.", icon=":material/info:"
         )
-        if not dataset.deleted and "spark" in PLACES:
+        if not dataset.deleted:
             st.page_link(page_at("spark"), label="Take a new version from Spark", icon=":material/arrow_forward:")
         return
     offer_reruns(dataset)
