@@ -240,6 +240,14 @@ def test_a_refusal_of_unreliable_answers_can_be_overridden():
     screen.click("Override")
     assert "**Overridden by a steward:** A pilot" in screen.text()
 
+    arms = {"control": "red", "outcomes": [{"column": "pay", "effect": 0.01}]}
+    weak = Query.parse({"statistics": ["ab_test"], "by": ["team"], "experiment": arms, "share": 0.1})
+    assert "utility.power_low" in {finding.code for finding in dataset.check(weak, wait=False).refusals}
+    screen.set("text_input", "Reason", "A first try")
+    screen.click("Override")
+    assert "**Overridden by a steward:** A first try" in screen.text()
+    assert not dataset.check(weak, wait=False).refusals
+
 
 def test_the_auditor_shows_a_violation_and_says_how_to_install_what_is_missing(monkeypatch):
     monkeypatch.setattr(auditor, "ADAPTERS", (ADAPTERS[0], replace(ADAPTERS[1], name="not_installed")))
@@ -248,3 +256,13 @@ def test_the_auditor_shows_a_violation_and_says_how_to_install_what_is_missing(m
     screen.click("Run the audit")
     assert "Violation" in screen.text()
     assert screen.app.code[0].value == "pip install '.[pydp]'"
+
+
+def test_what_a_steward_saw_leaves_the_screen_when_a_colleague_deletes_the_rows():
+    dataset = register("staff")
+    screen = review(dataset, "Declarations")
+    screen.click("Open the table")
+    assert "Confidential" in screen.text()
+    dataset.steward.delete("The study is over")
+    screen.run()
+    assert "Confidential" not in screen.text()

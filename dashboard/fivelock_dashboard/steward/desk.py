@@ -23,7 +23,9 @@ MORE_SUBGROUPS = "After “Check the data”, under Data findings, suitable unde
 
 _DESK = "review.desk"
 _NOTICE = "review.notice"
-_NEW_TERMS = (events.Registered.kind, events.Versioned.kind, events.Amended.kind, events.BoundsKept.kind)
+_NEW_TERMS = {
+    each.kind for each in (events.Registered, events.Versioned, events.Amended, events.BoundsKept, events.Deleted)
+}
 
 
 @dataclass(frozen=True)
