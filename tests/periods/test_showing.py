@@ -6,7 +6,7 @@ from datetime import date
 import jsonschema
 import pytest
 
-from fivelock import Workspace
+from fivelock import Claim, Pending, Workspace
 from fivelock.ledger import Event
 from fivelock.report import render_pdf
 from fivelock.report.attachment import FILE_NAME, Fault, read_attachment
@@ -119,3 +119,24 @@ def test_a_steward_gives_a_new_table_a_budget_for_each_quarter(fivelock, home, t
         ["2026-Q1", "2026-Q2"],
         9,
     )
+
+
+def test_a_release_made_elsewhere_is_shown_against_its_own_period(fivelock, home):
+    spec = hospital(visits(1, 2), policy={"approve_share": 0.3})
+    dataset = Workspace(home).register(spec.replace(dataset=spec.dataset.replace(unit=None, one_row_per_unit=True)))
+    dataset.record(Claim(epsilon=0.25, period="2026-02"))
+    form = Screen("record", dataset)
+    form.set("selectbox", "The period", "2026-01")
+    form.set("number_input", "ε", 0.5)
+    assert "released becomes ε 2, δ 0" in form.text()
+    with pytest.raises(Pending):
+        dataset.record(Claim(epsilon=0.5, period="2026-01", purpose="A study"))
+    queue = Screen("queue", dataset)
+    assert "released becomes ε 2, δ 0" in queue.text()
+    (gauge,) = queue.app.get("html")
+    assert "0% spent · 50% asked · 50% left" in gauge.proto.body
+
+
+def test_an_ab_test_shows_the_total_that_a_new_period_leads_to(fivelock, home):
+    dataset = Workspace(home).register(hospital(visits(1)))
+    assert "released becomes ε 1, δ 0" in Screen("ab-test", dataset).text()

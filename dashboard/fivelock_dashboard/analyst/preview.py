@@ -20,7 +20,7 @@ from fivelock_dashboard.session import workspace
 from fivelock_dashboard.widgets import plain, said
 
 
-def show_cost_and_error(check: Check, dataset: Dataset) -> None:
+def show_cost(check: Check, dataset: Dataset) -> None:
     balance = dataset.balance(check.query.period)
     if check.replay:
         st.info("This question has been answered before, so its answer is free.", icon=":material/history:")
@@ -28,6 +28,10 @@ def show_cost_and_error(check: Check, dataset: Dataset) -> None:
         st.markdown(f"**Cost:** {price(check.cost, balance)}", help=f"That is {balance.account.words(check.cost)}.")
         show_charges(dataset, [(check.query.period, check.cost)])
         show_total_after(dataset, [check.query.period])
+
+
+def show_cost_and_error(check: Check, dataset: Dataset) -> None:
+    show_cost(check, dataset)
     if check.forecast and not check.replay:
         _show_forecast(check.forecast, dataset)
 

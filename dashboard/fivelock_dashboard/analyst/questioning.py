@@ -16,11 +16,10 @@ from fivelock_dashboard.analyst.display import show_heading
 from fivelock_dashboard.analyst.draft import Draft, draft_of, occasion
 from fivelock_dashboard.analyst.lights import show_checks, show_concerns, show_lights, show_plan
 from fivelock_dashboard.analyst.practice import show_practice
+from fivelock_dashboard.analyst.preview import show_cost
 from fivelock_dashboard.analyst.result import show_result
 from fivelock_dashboard.analyst.spending import release_button
 from fivelock_dashboard.analyst.testing import quick_check
-from fivelock_dashboard.analyst.words import price
-from fivelock_dashboard.gauge import show_gauge
 from fivelock_dashboard.navigation import page_at
 from fivelock_dashboard.periods import choose_period
 from fivelock_dashboard.widgets import said, show_error
@@ -59,7 +58,7 @@ def question(
         if practising:
             show_practice(check, dataset, lambda release: show_result(release, dataset.spec))
             st.markdown("#### If you asked this for real", anchors=False)
-        _show_cost(check, dataset)
+        show_cost(check, dataset)
         if check.plan and not check.replay:
             preview(check, dataset)
         show_lights(check.lights)
@@ -92,15 +91,6 @@ def _query(
     if form.problems:
         raise BadInput("\n".join(form.problems))
     return Query.parse(fields)
-
-
-def _show_cost(check: Check, dataset: Dataset) -> None:
-    balance = dataset.balance(check.query.period)
-    if check.replay:
-        st.info("This question has been answered before, so its answer is free.", icon=":material/history:")
-    elif check.plan:
-        st.markdown(f"**Cost:** {price(check.cost, balance)}", help=f"That is {balance.account.words(check.cost)}.")
-        show_gauge(balance.share_spent, balance.share(check.cost))
 
 
 def _offer(check: Check, dataset: Dataset, draft: Draft) -> None:

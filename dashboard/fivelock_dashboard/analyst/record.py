@@ -14,6 +14,7 @@ from fivelock.workspace import Dataset, Receipt
 from fivelock_dashboard.acts import fresh_key, record, show_done
 from fivelock_dashboard.analyst.lights import show_checks, show_concerns, show_lights
 from fivelock_dashboard.analyst.words import moment
+from fivelock_dashboard.periods import show_total_after
 from fivelock_dashboard.session import needed_dataset
 from fivelock_dashboard.widgets import plain, show_error
 
@@ -91,6 +92,8 @@ def _check(fields: dict[str, object], dataset: Dataset) -> None:
         return
     show_lights(check.lights)
     st.markdown(plain(" ".join(check.explanation)))
+    if not check.refusals:
+        show_total_after(dataset, [check.claim.period])
     show_concerns(check.lights)
     if check.approval:
         words = f"**This needs an officer's approval.** {plain(' '.join(check.approval))} Asking spends nothing."

@@ -83,8 +83,10 @@ def _show_effect(request: Request, dataset: Dataset) -> None:
         st.markdown(f"**Cost:** {percent(request.share)} of the budget :gray[({balance.account.words(request.cost)})]")
     else:
         st.markdown(f"**The budget now:** {balance.account.words(balance.account.total)}")
-    show_charges(dataset, [(each.query.period, each.plan.cost) for each in request.queries] or [(None, request.cost)])
-    show_total_after(dataset, [each.query.period for each in request.queries])
+    charges = [(each.query.period, each.plan.cost) for each in request.queries]
+    charges += [(each.claim.period, each.cost) for each in request.claims]
+    show_charges(dataset, charges or [(None, request.cost)])
+    show_total_after(dataset, [period for period, _ in charges])
     st.caption(protected(dataset))
     if promised := sum(other.share for other in dataset.requests() if other.status == "approved"):
         st.caption(f"A further {percent(promised)} is approved, and not yet spent.")
