@@ -6,7 +6,7 @@ from typing import Literal, NoReturn, TypeAlias
 
 import streamlit as st
 
-from fivelock_dashboard.analyst.testing import finish_testing
+from fivelock_dashboard.analyst.testing import finish_testing, start_testing
 from fivelock_dashboard.clicks import answer_late_clicks, start_watching
 from fivelock_dashboard.visits import arrive
 
@@ -29,6 +29,7 @@ class Place:
     def draw(self) -> None:
         arrive(self.module)
         start_watching()
+        start_testing()
         import_module(f"fivelock_dashboard.{self.module}").page()
         answer_late_clicks()
         finish_testing()

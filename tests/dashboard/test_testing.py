@@ -1,10 +1,12 @@
 """A new shape of question is drawn before lock 3 has tested it, and the page then shows the verdict."""
 
 import pytest
+import streamlit as st
 
 from fivelock import Query, Refused
 from fivelock.locks import mechanism_bounding
 from fivelock.locks.mechanism_samples import Violation
+from fivelock_dashboard import navigation
 from fivelock_dashboard.analyst.draft import Draft
 from tests.dashboard.driving import Screen, register
 
@@ -37,3 +39,13 @@ def test_a_failure_shuts_the_button_and_a_release_never_goes_without_the_test(da
     screen = Screen("ask", dataset, Draft("pay", query))
     assert "moved too much" in screen.text()
     assert screen.find("button", "Release").disabled
+
+
+def test_the_lights_of_a_drawing_that_was_cut_short_never_reach_the_next(dataset, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(navigation, "finish_testing", st.stop)
+        screen = Screen("ask", dataset, Draft("pay", Query(statistics=["count"], share=0.1, max_rows=175)))
+    assert "Testing" in screen.text()
+    screen.set("multiselect", "What do you want to know?", [])
+    assert "not complete yet" in screen.text()
+    assert "Mechanism" not in screen.text()

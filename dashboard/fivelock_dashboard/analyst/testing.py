@@ -35,11 +35,17 @@ def is_testing(light: Light) -> bool:
     return any(finding.code == TESTING for finding in light.findings)
 
 
+def start_testing() -> None:
+    """A drawing that was cut short leaves its question behind, and places that the next one does not have."""
+    test = _test()
+    test.due, test.spots = None, []
+
+
 def quick_check(dataset: Dataset, query: Query) -> Check:
     test = _test()
     check = dataset.check(query, wait=test.failed)
     test.due = (dataset, query) if any(map(is_testing, check.lights)) else None
-    test.spots, test.failed = [], False
+    test.failed = False
     return check
 
 
@@ -53,13 +59,12 @@ def show_when_tested(draw: Draw, lights: Sequence[Light]) -> None:
 
 def finish_testing() -> None:
     test = _test()
-    due, spots, test.due, test.spots = test.due, test.spots, None, []
-    if due is None:
+    if (due := test.due) is None:
         return
     lights = due[0].check(due[1]).lights
     if any(light.lock == "mechanism" and light.status != "green" for light in lights):
         test.failed = True
         st.rerun()
-    for spot, draw in spots:
+    for spot, draw in test.spots:
         with spot.container():
             draw(lights)
