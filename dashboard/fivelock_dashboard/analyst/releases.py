@@ -63,7 +63,7 @@ def page() -> None:
 
 def _titles(releases: Sequence[Release], about: About) -> dict[str, str]:
     def words(one: Release) -> str:
-        parts = [title_of(one.query, about), one.query.period, one.at[:10], particulars(one.query), one.query.purpose]
+        parts = [title_of(one.query, about), one.at[:10], particulars(one.query), one.query.purpose]
         return " · ".join(filter(None, [*parts, one.actor]))
 
     return {one.id: f"{number}. {words(one)}" for number, one in enumerate(releases, 1)}
