@@ -28,7 +28,8 @@ def explore_clipping(dataset: Dataset, desk: Desk) -> None:
         "group's answer far more than another's. Try some, and see who bears it."
     )
     left, middle, right = st.columns([3, 4, 3])
-    name = left.selectbox("Column", list(columns), key=f"{desk.key}.clip.column", persist_state="session")
+    # The choice outlasts the desk, or the verdict that follows new bounds would fall on another column.
+    name = left.selectbox("Column", list(columns), key=f"clip.column/{dataset.name}", persist_state="session")
     in_force = columns[name].bounds
     with middle:
         bounds = ask_bounds(f"{desk.key}.clip.{name}", in_force if isinstance(in_force, tuple) else None)
