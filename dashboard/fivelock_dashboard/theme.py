@@ -12,6 +12,7 @@ COLOURS = {
     "secondaryBackgroundColor": ("#f2f5f8", "#1d2630"),
     "textColor": ("#1c2733", "#e6ebf0"),
     "linkColor": ("#1f5f8b", "#7ab8e8"),
+    "codeTextColor": ("#1c2733", "#e6ebf0"),
     "borderColor": ("#c2ccd6", "#526172"),
     "blueTextColor": ("#17507a", "#9ccbf2"),
     "greenTextColor": ("#17683a", "#7fdca4"),

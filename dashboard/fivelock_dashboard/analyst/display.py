@@ -45,6 +45,8 @@ def show_chart(chart: alt.LayerChart, lines: int = 0) -> None:
         config[part] = {**config.get(part, {}), "labelColor": _INK, "titleColor": _INK}
     for part in ("text", "title"):
         config[part] = {**config.get(part, {}), "color": _INK}
+    # A screen reader gets the chart's description and its table. Vega would add a nameless image for an empty layer.
+    config["mark"] = {**config.get("mark", {}), "aria": False}
     if lines <= MANY_GROUPS:
         st.vega_lite_chart(spec=spec, width="stretch")
         return

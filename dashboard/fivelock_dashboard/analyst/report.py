@@ -93,7 +93,7 @@ def _chosen_options(dataset: Dataset) -> ReportOptions:
             paper=paper, release=st.selectbox("Release", list(releases)[::-1], format_func=releases.__getitem__)
         )
     annexes = {id: annex.title for id, annex in dataset.assessment.questionnaire().annexes.items()}
-    which, first, last = st.columns([4, 1, 1])
+    which, first, last = st.columns([2, 1, 1])
     chosen = which.multiselect("Annexes", annexes, format_func=annexes.__getitem__, placeholder="None")
     start = first.date_input("From (UTC)", None, FIRST_DAY, LAST_DAY)
     end = last.date_input("Up to (UTC)", None, FIRST_DAY, LAST_DAY)

@@ -59,9 +59,10 @@ def _show_dataset(name: str) -> None:
     from fivelock.charts.labels import percent
 
     dataset = workspace().dataset(name)
-    with st.container(border=True, horizontal=True, vertical_alignment="center"):
+    with st.container(border=True):
+        about, way_in = st.columns([6, 1], vertical_alignment="center")
         spent = percent(dataset.balance().share_spent)
         words = f"{protected(dataset)} {spent} of {budget_name(dataset)} is spent."
-        st.markdown(f"**{plain(name)}**  \n{words}", width="stretch")
-        if st.button("Open", key=f"open/{name}"):
+        about.markdown(f"**{plain(name)}**  \n{words}")
+        if way_in.button("Open", key=f"open/{name}", width="stretch"):
             open_dataset(name)

@@ -71,7 +71,7 @@ def _allocate(dataset: Dataset, key: str) -> None:
 
 
 def _part(key: str, number: int, way: str, size_title: str) -> Allocation | Gap:
-    first, second, third, fourth = st.columns([3, 5, 2, 2])
+    first, second, third, fourth = st.columns([3, 4, 2, 3])
     name = first.text_input("Name", placeholder="Research team", key=f"{key}/name").strip()
     who = second.text_input("For whom", placeholder="group:research, email:ana@example.org", key=f"{key}/who")
     size = third.number_input(size_title, 0.0, value=None, format="%g", key=f"{key}/{way}")
