@@ -88,7 +88,8 @@ def explain(plan: Plan, query: Query, context: Context) -> tuple[str, ...]:
         lines.append(f"Each {who} has one row{' in that period' if query.period else ''}.")
     else:
         if limits.max_rows and any(step.role not in ("sum", "units", "keys", "total") for step in plan.steps):
-            lines.append(f"Scale down any {who} with more than {limits.max_rows:,} rows to weigh as that many.")
+            cap = "1 row to weigh as one" if limits.max_rows == 1 else f"{limits.max_rows:,} rows to weigh as that many"
+            lines.append(f"Scale down any {who} with more than {cap}.")
         if limits.max_groups and query.by:
             groups = "1 group" if limits.max_groups == 1 else f"{limits.max_groups:,} groups"
             lines.append(f"When counting {context.about.units_name}, count each in at most {groups}.")
