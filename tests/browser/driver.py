@@ -3,13 +3,14 @@
 import socket
 import subprocess
 import sys
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import urlencode, urlsplit
 
-from playwright.sync_api import Locator, Page
+from playwright.sync_api import Browser, BrowserContext, Locator, Page
 from playwright.sync_api import TimeoutError as BrowserTimeout
 from streamlit.proto.BackMsg_pb2 import BackMsg
 from streamlit.proto.ForwardMsg_pb2 import ForwardMsg
@@ -22,16 +23,44 @@ CHROMIUM_FLAGS = [
     "--no-pings",
     "--no-proxy-server",
     "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+    # Headless Chromium would otherwise imitate a graphics card, on the cores that the server needs.
+    "--disable-gpu",
+    "--disable-gpu-rasterization",
+    "--disable-software-rasterizer",
+    "--disable-smooth-scrolling",
+    # Tabs then share the scripts that an earlier one has compiled.
+    "--process-per-site",
 ]
 
-# Streamlit sends a widget's change a moment after the event, so idleness has to last before it counts.
-_IDLE = """() => {
-    const app = document.querySelector('[data-testid="stApp"]');
-    const busy = !app || app.dataset.testScriptState !== "notRunning" || app.dataset.testConnectionState !== "CONNECTED"
-        || document.querySelector('[data-stale="true"], [data-testid="stSkeleton"], [data-testid="stAppSkeleton"]');
-    if (busy || !window.idleSince) window.idleSince = performance.now();
-    return performance.now() - window.idleSince > 350;
+STILL = """{
+    const sheet = new CSSStyleSheet();
+    sheet.replaceSync(`*, ::before, ::after { animation: none !important; transition: none !important;
+        caret-color: transparent !important; } [data-testid="stStatusWidget"] { display: none; }`);
+    document.adoptedStyleSheets = [sheet];
 }"""
+"""A spinner or a blinking caret has the page painted again and again."""
+
+# Streamlit sends a widget's change a few tasks after the event, so quiet has to last. It is counted in the page's own
+# turns, which a busy machine slows down as it does Streamlit's.
+_IS_QUIET = """async () => {
+    const pause = ms => new Promise(done => setTimeout(done, ms));
+    const unfinished = `[data-stale="true"], [data-testid="stSkeleton"], [data-testid="stAppSkeleton"],
+        [data-testid="stVegaLiteChart"]:not(:has(svg, canvas))`;
+    const busy = () => {
+        const state = document.querySelector('[data-testid="stApp"]')?.dataset;
+        return state?.testScriptState !== "notRunning" || state.testConnectionState !== "CONNECTED"
+            || [...document.querySelectorAll(unfinished)].some(each => each.checkVisibility());
+    };
+    for (let turn = 0, quiet = 0; turn < 40; turn++) {
+        quiet = busy() ? 0 : quiet + 1;
+        if (quiet > 3) return true;
+        if (quiet) await new Promise(requestAnimationFrame);
+        await pause(quiet ? 10 : 40);
+    }
+    return false;
+}"""
+_PATIENCE = 180
+"""In seconds."""
 
 
 def free_port() -> int:
@@ -50,6 +79,13 @@ class Server:
     @property
     def url(self) -> str:
         return f"http://127.0.0.1:{self.port}"
+
+
+def new_profile(browser: Browser) -> BrowserContext:
+    profile = browser.new_context(viewport={"width": 1280, "height": 900}, reduced_motion="reduce")
+    profile.set_default_timeout(90_000)
+    profile.add_init_script(STILL)
+    return profile
 
 
 @contextmanager
@@ -81,7 +117,11 @@ class Tab:
     frames: list[bytes] = field(default_factory=list)
     """Every WebSocket frame that the server sent."""
 
+    actions: int = 0
+    """Clicks, choices, uploads and fields filled in."""
+
     _run_asked: bool = False
+    _running: bool = False
 
     def __post_init__(self) -> None:
         def sent(frame):
@@ -90,10 +130,13 @@ class Tab:
         def received(frame):
             self.frames.append(frame)
             message = ForwardMsg.FromString(frame)
-            self._run_asked &= not message.HasField("new_session")
-            self._run_asked |= message.script_finished == ForwardMsg.FINISHED_EARLY_FOR_RERUN
+            if message.HasField("new_session"):
+                self._run_asked, self._running = False, True
+            elif message.HasField("script_finished"):
+                self._running = message.script_finished == ForwardMsg.FINISHED_EARLY_FOR_RERUN
 
         def record(connection):
+            self._run_asked, self._running = True, False
             self.requests.append(connection.url)
             connection.on("framesent", sent)
             connection.on("framereceived", received)
@@ -104,35 +147,53 @@ class Tab:
 
     def idle(self) -> None:
         """Wait until the page has finished drawing, and fail if it crashed."""
-        # The page looks idle until a busy server starts the run that it asked for.
-        for _ in range(400):
-            self.page.evaluate("window.idleSince = 0")
-            self.page.wait_for_function(_IDLE, polling=50)
-            if not self._run_asked and self.page.evaluate(_IDLE):
+        deadline = time.monotonic() + _PATIENCE
+        while True:
+            # The page looks quiet until a busy server starts the run that it asked for, and just after frames arrive.
+            before = len(self.frames)
+            if self._run_asked or self._running:
+                self.page.wait_for_timeout(40)
+            elif self.page.evaluate(_IS_QUIET) and not self._run_asked and len(self.frames) == before:
                 break
-        else:
-            raise TimeoutError(f"The server never ran the page. {self.server.log.read_text()}")
+            if time.monotonic() > deadline:
+                raise TimeoutError(f"The page never came to rest. {self.server.log.read_text()}")
         assert not self.page.locator(".st-key-crash, .stException").count(), self.server.log.read_text()
 
     def open(self, path: str = "", **query: str) -> None:
         self.page.goto(f"{self.server.url}/{path}" + (f"?{urlencode(query)}" if query else ""))
-        self.page.get_by_role("heading", level=1).first.wait_for()
+        self.page.locator("h1, .st-key-crash").first.wait_for()
         self.idle()
 
     def go(self, title: str) -> None:
         """Follow the menu to a page."""
-        self.page.get_by_test_id("stSidebarNavLink").filter(has=self.page.get_by_text(title, exact=True)).click()
+        self.press(self.page.get_by_test_id("stSidebarNavLink").filter(has=self.page.get_by_text(title, exact=True)))
+
+    def press(self, control: Locator) -> None:
+        self.actions += 1
+        control.click()
         self.idle()
 
     def button(self, name: str) -> Locator:
         return self.page.get_by_role("button", name=name).filter(visible=True).first
 
     def click(self, name: str) -> None:
-        self.button(name).click()
+        self.press(self.button(name))
+
+    def tick(self, *pills: str) -> None:
+        for pill in pills:
+            self.press(self.page.get_by_test_id("stButtonGroup").get_by_text(pill, exact=True))
+
+    def upload(self, name: str, content: bytes, awaited: str, box: int = 0) -> None:
+        """The page is quiet while a file travels, so it takes `awaited` words to know that it has arrived."""
+        self.actions += 1
+        file = {"name": name, "mimeType": "application/octet-stream", "buffer": content}
+        self.page.locator("input[type=file]").nth(box).set_input_files(file)
+        self.page.get_by_text(awaited).first.wait_for()
         self.idle()
 
     def fill(self, label: str, value: object) -> None:
         box = self.page.get_by_label(label, exact=True).filter(visible=True).first
+        self.actions += 1
         box.fill(str(value))
         box.blur()
         self.idle()
@@ -141,6 +202,7 @@ class Tab:
         """Pick an option of a select box or a multiselect."""
         box = self.page.get_by_role("combobox", name=label).filter(visible=True).first
         wanted = self.page.get_by_role("option", name=option, exact=True)
+        self.actions += 1
         # A scroll or a late redraw shuts an open list, and a person would then open it again.
         for tries_left in range(8, -1, -1):
             box.scroll_into_view_if_needed()
@@ -148,7 +210,7 @@ class Tab:
             if not wanted.is_visible():
                 box.click()
             try:
-                wanted.click(timeout=10_000)
+                wanted.click(timeout=5_000)
                 break
             except BrowserTimeout:
                 if not tries_left:
@@ -157,8 +219,7 @@ class Tab:
         self.idle()
 
     def unfold(self, label: str) -> None:
-        self.page.locator("summary").filter(has_text=label, visible=True).first.click()
-        self.idle()
+        self.press(self.page.locator("summary").filter(has_text=label, visible=True).first)
 
     def download(self, name: str) -> bytes:
         with self.page.expect_download() as started:

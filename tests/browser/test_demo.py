@@ -9,12 +9,12 @@ from playwright.sync_api import expect
 from python_calamine import CalamineWorkbook
 
 from fivelock.spec.files import load_spec
-from fivelock.workspace import Workspace
+from tests.browser.accessibility import EVERY_LOOK, OPPOSITE, USUAL, assert_accessible
 
 
 @pytest.fixture
-def demo(server):
-    return Workspace(server.workspace).open_demo()
+def demo(workspace):
+    return workspace.open_demo()
 
 
 def spent(tab):
@@ -28,16 +28,19 @@ def ask_for_a_count(tab, percent):
     tab.fill("Percent", percent)
 
 
-def test_two_clicks_give_a_first_answer_which_can_be_reopened_for_free(tab, server, tmp_path):
+def test_two_clicks_give_a_first_answer_which_can_be_reopened_for_free(tab, workspace, tmp_path):
     tab.open()
     tab.click("Open the demo")
     before = spent(tab)
+    assert_accessible(tab, USUAL, OPPOSITE)
     tab.click("Release: spend 17% of the budget. It cannot be undone.")
     assert "It cost 17% of the budget" in tab.text()
     assert spent(tab) == pytest.approx(before + 17, abs=0.5)
     expect(tab.page.get_by_role("table").filter(has_text="95% interval").get_by_role("row")).to_have_count(1 + 4)
+    assert tab.actions == 2
+    assert_accessible(tab, *EVERY_LOOK)
 
-    dataset = Workspace(server.workspace).dataset("rand-demo")
+    dataset = workspace.dataset("rand-demo")
     release, balance = dataset.releases()[-1], dataset.balance()
     tab.go("Releases")
     lines = list(csv.DictReader(io.StringIO(tab.download("Download CSV").decode("utf-8-sig"))))
@@ -46,9 +49,46 @@ def test_two_clicks_give_a_first_answer_which_can_be_reopened_for_free(tab, serv
     sheet = CalamineWorkbook.from_filelike(io.BytesIO(tab.download("Download Excel"))).get_sheet_by_index(0)
     assert [line[0] for line in sheet.to_python()] == ["health", "excellent", "good", "fair", "poor"]
     (spec := tmp_path / "analysis.toml").write_bytes(tab.download("Download the spec file"))
-    again = Workspace(server.workspace).run(load_spec(spec))
+    again = workspace.run(load_spec(spec))
     assert (again[-1].replayed, again[-1].rows) == (True, release.rows)
     assert dataset.balance() == balance
+
+
+def reach(tab, name):
+    """Press Tab until the focus is on the control with this name."""
+    focused = tab.page.locator("button:focus, input:focus")
+    words = "each => each.matches('input') ? each.ariaLabel ?? '' : each.innerText"
+    for _ in range(120):
+        tab.page.keyboard.press("Tab")
+        if any(name in each for each in focused.evaluate_all(f"all => all.map({words})")):
+            return
+    pytest.fail(f"The keyboard never reaches {name}.")
+
+
+def strike(tab, *keys):
+    for key in keys:
+        tab.page.keyboard.press(key)
+        tab.idle()
+
+
+def test_the_keyboard_alone_builds_a_question_and_gets_its_answer(tab, workspace):
+    tab.open()
+    reach(tab, "Open the demo")
+    strike(tab, "Enter")
+    reach(tab, "New question")
+    strike(tab, "Enter")
+    reach(tab, "For each")
+    tab.page.keyboard.type("sex")
+    tab.page.get_by_role("option", name="sex", exact=True).wait_for()
+    strike(tab, "ArrowDown", "Enter", "Escape")
+    reach(tab, "Release: spend 10%")
+    strike(tab, "Enter")
+    assert "It cost 10% of the budget" in tab.text()
+    assert [row.group for row in workspace.dataset("rand-demo").releases()[-1].rows] == [
+        {"sex": "female"},
+        {"sex": "male"},
+    ]
+    assert_accessible(tab)
 
 
 def test_a_double_click_charges_once_and_a_reload_or_second_tab_keeps_the_balance(tab, new_tab, demo):
@@ -81,6 +121,7 @@ def test_a_red_lock_disables_the_button_and_says_why(tab, demo):
     assert re.search(r"4 Budget\W+block\W+Red", tab.text())
     assert "Cannot be released, because a lock is red." in tab.text()
     assert demo.balance() == before
+    assert_accessible(tab, USUAL, OPPOSITE)
 
     tab.go("Releases")
     tab.page.reload()

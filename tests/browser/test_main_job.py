@@ -7,8 +7,6 @@ import re
 from playwright.sync_api import expect
 from pypdf import PdfReader
 
-from fivelock.workspace import Workspace
-
 WARDS = {"north": (1500, 40), "south": (1500, 70), "annex": (2, 55)}
 """Each ward's patients, and the cost of each of their stays."""
 
@@ -19,18 +17,14 @@ def stays():
         for number in range(patients):
             # The filter must leave out each patient's childhood stay, which costs nothing.
             lines += [f"{ward}-{number},{ward},{cost},{20 + number % 60}", f"{ward}-{number},{ward},0,5"]
-    return {"name": "stays.csv", "mimeType": "text/csv", "buffer": "\n".join(lines).encode()}
+    return "\n".join(lines).encode()
 
 
 def declare(tab):
-    tab.page.locator("input[type=file]").set_input_files(stays())
-    tab.page.get_by_text("Set the privacy budget").wait_for()
-    tab.idle()
+    tab.upload("stays.csv", stays(), "Register the table")
     tab.fill("What to call one of them", "patient")
     tab.fill("Roughly how many there are", 3000)
-    for column in ("cost", "ward", "age"):
-        tab.page.get_by_test_id("stButtonGroup").get_by_text(column, exact=True).click()
-        tab.idle()
+    tab.tick("cost", "ward", "age")
     tab.choose("cost", "Number: type its bounds")
     tab.fill("Lowest", 0)
     tab.fill("Highest", 100)
@@ -52,7 +46,7 @@ def ask(tab):
     tab.fill("Most rows of one patient", 1)
 
 
-def test_upload_declare_ask_release_and_report(tab, server):
+def test_upload_declare_ask_release_and_report(tab, workspace):
     tab.open()
     tab.click("Add your own table")
     declare(tab)
@@ -84,4 +78,4 @@ def test_upload_declare_ask_release_and_report(tab, server):
     for expected in ("stays", "guarantee", "mean of cost by ward", "annex", "50% spent", "mechanism", "ledger"):
         assert expected in words
     assert "north-1" not in words
-    assert "as PDF" in Workspace(server.workspace).dataset("stays").entries()[-1].summary
+    assert "as PDF" in workspace.dataset("stays").entries()[-1].summary

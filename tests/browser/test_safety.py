@@ -91,11 +91,7 @@ def test_hostile_text_stays_text_and_nothing_confidential_reaches_an_analyst(tab
 
     # The control: the same record of frames does catch the marker on a steward's page.
     tab.go("Add a table")
-    tab.page.locator("input[type=file]").set_input_files(
-        {"name": "rows.csv", "mimeType": "text/csv", "buffer": f"id,{MARKER}\n1,2\n3,4\n".encode()}
-    )
-    tab.page.get_by_text("Say who is protected").last.wait_for()
-    tab.idle()
+    tab.upload("rows.csv", f"id,{MARKER}\n1,2\n3,4\n".encode(), "Register the table")
     assert MARKER.encode() in b"".join(tab.frames)
 
 

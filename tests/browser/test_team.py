@@ -9,7 +9,8 @@ from playwright.sync_api import expect
 from pypdf import PdfReader
 
 from fivelock.workspace import Workspace
-from tests.browser.driver import Tab, free_port, serve
+from tests.browser.accessibility import assert_accessible
+from tests.browser.driver import Tab, free_port, new_profile, serve
 from tests.browser.provider import provide, sign_in
 
 PEOPLE = [
@@ -34,10 +35,9 @@ MARKERS = {"id": "zqidmark", "cell": "7391.4682", "undeclared": "zqnotemark", "r
 
 
 @pytest.fixture(scope="module")
-def server(tmp_path_factory):
-    folder, port = tmp_path_factory.mktemp("team"), free_port()
+def server(server_folder):
+    folder, port = server_folder("team"), free_port()
     with provide(folder, PEOPLE) as metadata:
-        (folder / "workspace").mkdir()
         (folder / "workspace" / "config.toml").write_text(CONFIG.format(metadata=metadata, port=port))
         with serve(folder, port) as running:
             yield running
@@ -47,15 +47,11 @@ def server(tmp_path_factory):
 def visit(browser, server):
     profiles = []
 
-    def visiting(subject=None):
-        profiles.append(profile := browser.new_context(viewport={"width": 1280, "height": 1000}))
-        profile.set_default_timeout(90_000)
-        # The provider's own page names a style sheet on the web.
-        profile.route("https://**", lambda route: route.abort())
+    def visiting(subject):
+        profiles.append(profile := new_profile(browser))
         tab = Tab(profile.new_page(), server)
         tab.open()
-        if subject:
-            sign_in(tab, subject)
+        sign_in(tab, subject)
         return tab
 
     yield visiting
@@ -69,7 +65,7 @@ def stays():
         f"{MARKERS['id']},{MARKERS['rare']},{MARKERS['cell']},{MARKERS['undeclared']}",
     ]
     lines += [f"p{n // 2},{'north' if n % 4 < 2 else 'south'},50,{MARKERS['undeclared']}" for n in range(4000)]
-    return {"name": "stays.csv", "mimeType": "text/csv", "buffer": "\n".join(lines).encode()}
+    return "\n".join(lines).encode()
 
 
 def markers_in(*contents):
@@ -99,13 +95,9 @@ def menu(tab):
 def register(tab):
     tab.click("Add your own table")
     assert "On the server" not in tab.text()
-    tab.page.locator("input[type=file]").set_input_files(stays())
-    tab.page.get_by_text("Set the privacy budget").wait_for()
-    tab.idle()
+    tab.upload("stays.csv", stays(), "Register the table")
     tab.fill("Roughly how many there are", 2000)
-    for column in ("cost", "ward"):
-        tab.page.get_by_test_id("stButtonGroup").get_by_text(column, exact=True).click()
-        tab.idle()
+    tab.tick("cost", "ward")
     tab.choose("cost", "Number: type its bounds")
     tab.fill("Lowest", 0)
     tab.fill("Highest", 100)
@@ -150,6 +142,7 @@ def test_the_steward_registers_the_analyst_asks_the_officer_approves_and_no_row_
 
     analyst.go("Requests")
     assert "Fine for planning" in analyst.text()
+    assert_accessible(analyst)
     analyst.click("Get the answer")
     expect(analyst.page.get_by_role("row").filter(has_text="north")).to_be_visible()
     (release,) = dataset.releases()
@@ -182,9 +175,12 @@ def test_the_steward_registers_the_analyst_asks_the_officer_approves_and_no_row_
     seen = [*pages, *analyst.frames, *officer.frames, *map(unpacked, downloads), server.log.read_bytes()]
     assert markers_in(*seen) == set()
 
-    outsider = visit()
+    # With its cookies gone, the steward's browser is anyone's.
+    steward.page.context.clear_cookies()
+    outsider = Tab(steward.page, server)
     outsider.open("releases", dataset="stays")
     assert "Sign in to Fivelock" in outsider.text()
+    assert_accessible(outsider)
     assert outsider.page.request.get(address).status == 403
     sign_in(outsider, "stranger")
     outsider.open("releases", dataset="stays")
