@@ -26,6 +26,8 @@ from fivelock.tables.connection import connect, keep_footer, parquet, threads
 
 SLICE = 2**18
 """Units in one slice."""
+_MANY_SLICES = 8
+"""With fewer, reading the footer for each costs less than a database that cannot be used again."""
 _SUMMARY = "by_unit"
 _HELD = "held"
 
@@ -42,7 +44,6 @@ class DuckSource:
         self._columns = dict(columns)
         self._closing = ExitStack()
         self._database = self._closing.enter_context(connect(temp))
-        keep_footer(self._database, path)
         self._summary: tuple[str, Scope] | None = None
         """What the stored summary of the units is of. A survey leaves it for the steps that follow."""
         self._totals: OrderedDict[Request, Totals] = OrderedDict()
@@ -95,7 +96,10 @@ class DuckSource:
     def _firsts(self) -> range:
         with self._database.cursor() as cursor:
             [(last,)] = cursor.sql(f"SELECT max(unit) FROM {self._stored}").fetchall()
-        return range(0, (last or 0) + 1, SLICE)
+        firsts = range(0, (last or 0) + 1, SLICE)
+        if len(firsts) > _MANY_SLICES:
+            keep_footer(self._database, self._path)
+        return firsts
 
     def _hold(self, fields: set[str]) -> None:
         if self._held is not None and not fields <= self._held:
