@@ -215,8 +215,11 @@ class Tab:
             except BrowserTimeout:
                 if not tries_left:
                     raise
-        self.page.keyboard.press("Escape")
         self.idle()
+        # A multiselect's list stays open. Once a select box's has shut, Escape would empty it.
+        if self.page.locator("[role=listbox]").filter(visible=True).count():
+            self.page.keyboard.press("Escape")
+            self.idle()
 
     def unfold(self, label: str) -> None:
         self.press(self.page.locator("summary").filter(has_text=label, visible=True).first)
