@@ -37,3 +37,16 @@ def pytest_collection_finish():
 
         manifest_scanner.scan_component_manifests = cache(manifest_scanner.scan_component_manifests)
     gc.freeze()
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_make_scheduler(config, log):
+    from xdist.scheduler import LoadFileScheduling
+
+    class BrowserTestsTogether(LoadFileScheduling):
+        """They share a server and a browser, which a second worker would have to start again."""
+
+        def _split_scope(self, nodeid):
+            return "tests/browser" if nodeid.startswith("tests/browser/") else super()._split_scope(nodeid)
+
+    return BrowserTestsTogether(config, log) if config.getvalue("dist") == "loadfile" else None

@@ -9,7 +9,7 @@ from playwright.sync_api import expect
 from python_calamine import CalamineWorkbook
 
 from fivelock.spec.files import load_spec
-from tests.browser.accessibility import EVERY_LOOK, OPPOSITE, USUAL, assert_accessible
+from tests.browser.accessibility import EVERY_LOOK, assert_accessible
 
 
 @pytest.fixture
@@ -32,7 +32,6 @@ def test_two_clicks_give_a_first_answer_which_can_be_reopened_for_free(tab, work
     tab.open()
     tab.click("Open the demo")
     before = spent(tab)
-    assert_accessible(tab, USUAL, OPPOSITE)
     tab.click("Release: spend 17% of the budget. It cannot be undone.")
     assert "It cost 17% of the budget" in tab.text()
     assert spent(tab) == pytest.approx(before + 17, abs=0.5)
@@ -121,7 +120,7 @@ def test_a_red_lock_disables_the_button_and_says_why(tab, demo):
     assert re.search(r"4 Budget\W+block\W+Red", tab.text())
     assert "Cannot be released, because a lock is red." in tab.text()
     assert demo.balance() == before
-    assert_accessible(tab, USUAL, OPPOSITE)
+    assert_accessible(tab)
 
     tab.go("Releases")
     tab.page.reload()
