@@ -131,3 +131,13 @@ def test_the_meter_runs_a_step_once_and_no_step_that_was_not_paid_for():
 def test_laplace_noise_is_never_sized_from_an_l2_cap():
     with pytest.raises(AssertionError, match="L1"):
         Sums(Scope(), Rows(1), Cap(1, 2)).sensitivity("laplace")
+
+
+def test_a_long_vector_keeps_its_order_and_no_part_repeats_anothers_draws():
+    totals = np.arange(60_000, dtype=np.int64).reshape(-1, 2) * 10**6
+    drawn = (ExactSampler().add(Noise("laplace", 1000, Fraction(1)), totals) - totals).ravel()
+    # A draw passes 40 times its scale once in 10¹⁷, and two agree about once in 4,000.
+    assert np.abs(drawn).max() < 40_000
+    assert (drawn[:30_000] == drawn[30_000:]).sum() < 100
+    assert 900 < np.abs(drawn[:30_000]).mean() < 1100
+    assert 900 < np.abs(drawn[30_000:]).mean() < 1100

@@ -38,9 +38,9 @@ class Row:
     @property
     def relative_error(self) -> float | None:
         """Half the interval over the value's size; None without an interval, and infinite for a value of 0."""
-        if self.half_width is None or self.value is None or isinstance(self.value, str):
+        if (half_width := self.half_width) is None or self.value is None or isinstance(self.value, str):
             return None
-        return self.half_width / abs(self.value) if self.value else math.inf
+        return half_width / abs(self.value) if self.value else math.inf
 
     @property
     def label(self) -> str:

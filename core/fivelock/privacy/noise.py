@@ -1,8 +1,11 @@
 """The one source of noise: OpenDP's exact samplers on 64-bit integers. Nothing here takes a seed."""
 
 import math
+import os
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import partial
 from statistics import NormalDist
 from typing import Literal, Protocol, TypeAlias
 
@@ -16,6 +19,7 @@ Floats: TypeAlias = NDArray[np.float64]
 
 MISS = 0.05
 """The share of intervals that may miss."""
+_DRAWS_FOR_A_THREAD = 50_000
 _UP = 1 + 2.0**-40  # outweighs every float rounding between a sensitivity and its scale
 
 
@@ -103,6 +107,13 @@ class ExactSampler:
         self._vectors = domains.vector_domain(domains.atom_domain(T="i64"))
 
     def add(self, noise: Noise, totals: Integers) -> Integers:
+        # Each total gets its own draw, so a long vector can be shared out. Each thread has its own measurement.
+        parts = np.array_split(totals.ravel(), min(os.cpu_count() or 1, 1 + totals.size // _DRAWS_FOR_A_THREAD))
+        with ThreadPoolExecutor(len(parts)) as pool:
+            noisy = (pool.map if len(parts) > 1 else map)(partial(self._add, noise), parts)
+            return np.concatenate(list(noisy)).reshape(totals.shape)
+
+    def _add(self, noise: Noise, totals: Integers) -> Integers:
         from opendp import measurements, metrics
 
         if noise.family == "laplace":
@@ -111,7 +122,7 @@ class ExactSampler:
         else:
             mechanism = measurements.make_gaussian(self._vectors, metrics.l2_distance(T="f64"), noise.scale)
             _require(mechanism.map(float(noise.sensitivity)), noise.amount)
-        return np.array(mechanism(totals.ravel().tolist()), dtype=np.int64).reshape(totals.shape)
+        return np.array(mechanism(totals.tolist()), dtype=np.int64)
 
     def pick(self, choice: Choice, scores: Integers) -> int:
         from opendp import measurements, measures, metrics

@@ -91,14 +91,22 @@ def _from_numpy(value: object) -> object:
 
 
 def encode(body: Body) -> str:
-    adapter = _adapter(body.kind)
+    if not isinstance(body, Released):
+        return f'{{"format":{body.format},{_written(_adapter(body.kind), body)[1:]}'
+    # An answer can have a million rows, of which a third of the text would be fields that they do not use.
+    rest = _written(_adapter(body.kind), body, exclude={"answer"})
+    answer = _written(_adapter(body.kind), body, include={"answer"}, exclude_defaults=True)
+    return f'{{"format":{body.format},{rest[1:-1]},{answer[1:]}'
+
+
+def _written(adapter: TypeAdapter[Any], value: object, **options: Any) -> str:
+    options |= {"warnings": False, "fallback": _from_numpy}
     try:
-        text = adapter.dump_json(body, ensure_ascii=True, warnings=False, fallback=_from_numpy).decode()
+        text = adapter.dump_json(value, **options)
+        return (text if text.isascii() else adapter.dump_json(value, ensure_ascii=True, **options)).decode()
     except ValueError:
         # Only the slower, standard module takes half of a surrogate pair, which users' text can hold.
-        fields = adapter.dump_python(body, mode="json", warnings=False, fallback=_from_numpy)
-        text = json.dumps(fields, separators=(",", ":"))
-    return f'{{"format":{body.format},{text[1:]}'
+        return json.dumps(adapter.dump_python(value, mode="json", **options), separators=(",", ":"))
 
 
 def _parsed(text: str) -> Any:
