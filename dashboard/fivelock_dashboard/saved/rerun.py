@@ -18,6 +18,7 @@ from fivelock_dashboard.analyst.words import particulars, price, title_of
 from fivelock_dashboard.gauge import show_gauge
 from fivelock_dashboard.navigation import page_at
 from fivelock_dashboard.periods import show_total_after
+from fivelock_dashboard.visits import during_visit
 from fivelock_dashboard.widgets import badge, plain, said
 
 _MOST_MISSED = 6
@@ -35,6 +36,9 @@ def show_rerun(analysis: Analysis, dataset: Dataset) -> None:
         for check in rerun.checks:
             _show_check(check, rerun, dataset)
     if all(check.replay for check in rerun.checks):
+        if (analysis.name, _when(rerun)) in _released(dataset):
+            words = f"Released “{plain(analysis.name)}” for {_when(rerun)}. The trend below now holds it."
+            st.success(words, icon=":material/check_circle:")
         _show_up_to_date(rerun, dataset)
     else:
         _show_button(analysis, rerun, dataset)
@@ -133,9 +137,16 @@ def _show_button(analysis: Analysis, rerun: Rerun, dataset: Dataset) -> None:
 
 
 def _run(analysis: Analysis, rerun: Rerun, dataset: Dataset, waits: bool) -> None:
+    released = _released(dataset)
+
     def work() -> None:
         with st.spinner("Adding noise and charging the budget…"), suppress(*[Pending] * waits):
             dataset.saved.rerun(analysis.name, rerun.period)
+            released.add((analysis.name, _when(rerun)))
 
-    released = f"Released “{plain(analysis.name)}” for {_when(rerun)}. The trend below now holds it."
-    record(work, "The request is with an officer. Nothing was spent." if waits else released)
+    record(work, "The request is with an officer. Nothing was spent." if waits else "")
+
+
+def _released(dataset: Dataset) -> set[tuple[str, str]]:
+    """This visit's reruns. A second click stops a drawing at its next call to Streamlit, and would lose a notice."""
+    return during_visit("reruns", dataset.name, set)
